@@ -1,0 +1,86 @@
+"""Times treadle against a yardstick, side by side in one run. Usage: speed.py [ROW...]
+
+Each figure is the best of several whole-process wall times. Every timed run starts from a fresh
+copy of the same repository, and is checked for having done its work.
+"""
+
+import os
+import shutil
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+TREADLE = str(Path(sys.executable).with_name("treadle"))
+REPORT = "printf 'STATUS: PASS\\nNEXT_PROMPT_SAFE: yes\\n'"
+#: Reads its prompt, and changes four files.
+INSTANT_AGENT = f"""#!/bin/sh
+while read -r line; do :; done
+for n in 0 1 2 3; do echo "$TREADLE_STEP" >> "src/d0/f$n.txt"; done
+{REPORT}
+"""
+FLOOR = """for step in plan/*.md; do
+    TREADLE_STEP=$step "$AGENT" < "$step" > /dev/null && git add -A && git commit -q -m "$step"
+done"""
+
+
+class Bench:
+    def __init__(self, folder, files, steps, agent):
+        self.folder, self.steps = folder, len(steps)
+        self.agent = folder / "agent"
+        self.agent.write_text(agent)
+        self.agent.chmod(0o755)
+        (folder / ".gitconfig").write_text(
+            "[user]\nname = Bench\nemail = bench@example.com\n[gc]\nauto = 0\n"
+        )
+        self.env = {"PATH": os.environ["PATH"], "HOME": str(folder), "AGENT": str(self.agent)}
+        self.template = folder / "template"
+        contents = {f"src/d{n // 50}/f{n % 50}.txt": f"file {n}\n" for n in range(files)}
+        for name, text in (contents | {f"plan/{name}": text for name, text in steps.items()}).items():
+            (self.template / name).parent.mkdir(parents=True, exist_ok=True)
+            (self.template / name).write_text(text)
+        self.shell("git init -q -b main && git add -A && git commit -q -m start && git gc -q", self.template)
+
+    def shell(self, command, cwd):
+        done = subprocess.run(command, shell=True, cwd=cwd, env=self.env, capture_output=True, text=True)
+        if done.returncode:
+            sys.exit(f"{command} failed:\n{done.stdout[-2000:]}{done.stderr[-2000:]}")
+        return done.stdout
+
+    def time(self, command):
+        repo = self.folder / "repo"
+        shutil.rmtree(repo, ignore_errors=True)
+        self.shell("cp -a template repo", self.folder)
+        time.sleep(1.1)  # git reads again any file that is as new as its index
+        self.shell("git status --short && sync", repo)
+        start = time.perf_counter()
+        self.shell(command, repo)
+        seconds = time.perf_counter() - start
+        assert int(self.shell("git rev-list --count HEAD", repo)) == self.steps + 1
+        return seconds
+
+    def treadle(self, flags=""):
+        return self.time(f"{TREADLE} run plan --agent cmd:{self.agent} {flags}")
+
+
+def against_floor(folder, files, rounds):
+    steps = {
+        f"{n + 10}-implement-s{n}.md": '---\nallowed_paths: ["src/d0/**"]\n---\nWork.\n' for n in range(20)
+    }
+    bench = Bench(folder, files, steps, INSTANT_AGENT)
+    pairs = [(bench.treadle(), bench.time(FLOOR)) for _ in range(rounds)]
+    return (*map(min, zip(*pairs, strict=True)), "the floor")
+
+
+ROWS = {
+    "small": ("20 scoped steps, 200 files", lambda folder: against_floor(folder, 200, 7)),
+    "large": ("20 scoped steps, 50,000 files", lambda folder: against_floor(folder, 50_000, 3)),
+}
+
+if __name__ == "__main__":
+    for row in sys.argv[1:] or ROWS:
+        title, measure = ROWS[row]
+        with tempfile.TemporaryDirectory() as scratch:
+            ours, yardstick, name = measure(Path(scratch))
+        print(f"{title:<44} {ours:6.2f} s = {ours / yardstick:.2f} x {name} ({yardstick:.2f} s)", flush=True)

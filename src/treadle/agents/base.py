@@ -1,0 +1,109 @@
+"""What an agent is: a module that turns a request into events and a reply."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import Protocol
+
+from msgspec import Struct
+
+from treadle.plan.errors import Problem
+from treadle.plan.model import AgentSpec
+from treadle.plan.script import Turn
+from treadle.plan.usage import Usage
+from treadle.process.output import Log
+from treadle.process.pool import Pool
+
+
+class Request(Struct, frozen=True, kw_only=True):
+    spec: AgentSpec
+    prompt: str
+    cwd: Path
+    repos: dict[str, Path]
+    #: Folders beyond `cwd` that a sandbox must let it write.
+    writable: tuple[Path, ...]
+    env: dict[str, str]
+    #: The conversation to go on in, and its usage so far as the agent counts it.
+    conversation: str | None
+    totals: Usage
+    #: What the simulated agent plays.
+    turn: Turn
+    pool: Pool
+    log: Log
+
+
+class AgentError(Struct, frozen=True):
+    """Why an agent did not finish. `failures.py` knows what each kind allows."""
+
+    kind: str
+    message: str
+    retryable: bool = False
+    resumable: bool = False
+    #: It will pass by itself, so the run waits; `until` is when, if the agent said.
+    waits: bool = False
+    until: float | None = None
+    #: No other step would fare better.
+    halts: bool = False
+    #: Neither passing checks nor a repair can make up for it.
+    final: bool = False
+    delay_ms: int | None = None
+    max_attempts: int | None = None
+
+
+class Reply(Struct, frozen=True):
+    message: str = ""
+    error: AgentError | None = None
+    #: The actions that the sandbox or the permission mode refused.
+    denied: tuple[str, ...] = ()
+
+
+class Started(Struct, frozen=True):
+    conversation: str | None = None
+    model: str | None = None
+
+
+class Activity(Struct, frozen=True):
+    """What the agent is doing now. With no text, only a sign of life."""
+
+    text: str = ""
+    #: Whether the text is in the step's log already.
+    logged: bool = False
+
+
+class Stalled(Struct, frozen=True):
+    """The agent is alive, and waiting for its service."""
+
+    reason: str
+
+
+class Spent(Struct, frozen=True):
+    """This call's usage so far, and the conversation's `totals`."""
+
+    usage: Usage
+    totals: Usage | None = None
+
+
+AgentEvent = Started | Activity | Stalled | Spent
+Emit = Callable[[AgentEvent], None]
+
+
+class Readiness(Struct):
+    problems: list[Problem] = []
+    warnings: list[Problem] = []
+
+
+class Agent(Protocol):
+    #: The longest prompt that it takes, in characters.
+    MAX_PROMPT: int | None
+    #: Whether it is confined by `AgentSpec.sandbox`.
+    SANDBOXED: bool
+    #: Whether it is worth starting again after it has failed.
+    RETRIED: bool
+
+    async def check(self, spec: AgentSpec, root: Path, pool: Pool) -> Readiness:
+        """Whether it can do what `spec` asks, on this machine. This calls no model."""
+
+    async def run(self, request: Request, emit: Emit) -> Reply:
+        """One turn. Cancelling it ends the agent."""
+
+    def tidy(self, cwd: Path, root: Path) -> None:
+        """Remove what the agent's own machinery leaves in a checkout when it is cut short."""

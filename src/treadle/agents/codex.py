@@ -1,0 +1,149 @@
+"""OpenAI's Codex CLI, through `codex exec --json`."""
+
+import json
+import os
+import re
+from contextlib import suppress
+from datetime import date, datetime
+from pathlib import Path
+
+from treadle.agents import failures, probe
+from treadle.agents.base import Activity, Emit, Readiness, Reply, Request, Spent, Stalled, Started
+from treadle.agents.jsonl import Json, converse
+from treadle.plan.errors import Problem
+from treadle.plan.model import AgentSpec
+from treadle.plan.usage import Usage
+from treadle.process.output import last_lines
+from treadle.process.pool import Pool
+
+MAX_PROMPT: int | None = 1_048_576
+SANDBOXED = True
+RETRIED = True
+
+
+async def check(spec: AgentSpec, root: Path, pool: Pool) -> Readiness:
+    program = spec.program or "codex"
+    wanted = {"--model": spec.model, "--profile": spec.profile, "--image": spec.images}
+    needs = ["--json", "--sandbox", "--config", "resume", *(flag for flag, value in wanted.items() if value)]
+    found = Readiness(
+        await probe.lacks(program, ["exec", "--help"], needs, "npm install -g @openai/codex", pool)
+    )
+    if not found.problems and spec.sandbox != "danger-full-access":
+        found.problems += await _sandbox_problems(program, root, pool)
+    if spec.approval != "never":
+        cause = f"nobody can answer codex's requests, so 'approval: {spec.approval}' refuses them all"
+        found.warnings.append(Problem(cause))
+    return found
+
+
+async def _sandbox_problems(program: str, root: Path, pool: Pool) -> list[Problem]:
+    """A sandbox that cannot start fails every command without an event, and Codex still exits 0."""
+    _, usage = await probe.ask(program, ["sandbox", "--help"], pool)
+    if "sandbox [OPTIONS] [COMMAND]..." not in usage:
+        return []  # this version has no way to try it
+    works, output = await probe.ask(
+        program, ["sandbox", "-c", "sandbox_mode=read-only", "--", "true"], pool, root
+    )
+    hint = (
+        "install bubblewrap and allow user namespaces; in a throwaway machine, --sandbox danger-full-access"
+    )
+    return [] if works else [Problem(f"codex's sandbox cannot start: {last_lines(output, 3)}", hint)]
+
+
+def _argv(request: Request) -> list[str]:
+    spec = request.spec
+    settings = {
+        "approval_policy": "on-request"
+        if spec.approval == "untrusted"
+        else spec.approval,  # Codex dropped it
+        "allow_login_shell": False,  # a login profile may reset PATH, and lose the virtualenv
+        "model_reasoning_effort": spec.effort,
+        "sandbox_workspace_write.network_access": spec.network,
+        "web_search": "live" if spec.web_search else None,
+    }
+    # The sandbox must be named before `resume`, and every time: a resumed thread is otherwise read-only.
+    argv = [spec.program or "codex", "exec", "--json", "--sandbox", spec.sandbox]
+    for key, value in settings.items():
+        argv += [] if value is None else ["-c", f"{key}={json.dumps(value)}"]
+    for flag, name in (("--model", spec.model), ("--profile", spec.profile)):
+        argv += [flag, name] if name else []
+    for folder in request.writable if spec.sandbox == "workspace-write" else ():
+        argv += ["--add-dir", str(folder)]
+    argv += ["resume", request.conversation] if request.conversation else []
+    return [*argv, *(f"--image={image}" for image in spec.images), "-"]
+
+
+async def run(request: Request, emit: Emit) -> Reply:
+    thread = message = ""
+
+    def read(event: Json) -> Reply | None:
+        nonlocal thread, message
+        match event:
+            case {"type": "thread.started", "thread_id": str(thread)}:
+                emit(Started(thread))
+            case {"type": "item.completed", "item": {"type": "agent_message", "text": str(text)}} if (
+                text.strip()
+            ):
+                message = text
+                emit(Activity(text))
+            case {"type": "item.started", "item": {"type": "command_execution", "command": command}}:
+                emit(Activity("$ " + re.sub(r"(?s)^\S*sh -l?c (['\"]?)(.*)\1$", r"\2", command)))
+            case {"type": "item.started", "item": {"type": "file_change", "changes": changes}}:
+                emit(Activity("edit " + ", ".join(os.path.relpath(c["path"], request.cwd) for c in changes)))
+            case {"type": "error", "message": str(text)}:
+                request.log.note(text)
+                if "waiting for network" in text:  # which it does without end
+                    emit(Stalled("the service is unreachable"))
+            case {"type": "turn.completed"}:
+                if used := event.get("usage"):
+                    names = (
+                        "input_tokens",
+                        "cached_input_tokens",
+                        "output_tokens",
+                        "reasoning_output_tokens",
+                    )
+                    totals = Usage(*(used.get(name) for name in names))
+                    counted_on = thread == request.conversation and (totals.tokens or 0) > (
+                        request.totals.tokens or 0
+                    )
+                    emit(Spent(totals.minus(request.totals) if counted_on else totals, totals))
+                return Reply(message)
+            case {"type": "turn.failed", "error": {"message": str(text)}}:
+                return Reply(message, failures.error(failures.kind_of(text), text, _reset_time(text)))
+        return None
+
+    reply = await converse(_argv(request), request.prompt, request, emit, read)
+    emit(Started(model=_model_used(thread)))
+    return reply
+
+
+def _reset_time(message: str) -> float | None:
+    """Codex gives local time, to the minute, with a date only if it is not today."""
+    found = re.search(r"try again at (?:(\w{3} \d+)\w\w, (\d{4}) )?(\d+:\d\d [AP]M)", message)
+    if found:
+        day = f"{found[1]} {found[2]}" if found[1] else date.today().strftime("%b %d %Y")
+        with suppress(ValueError):
+            return datetime.strptime(f"{day} {found[3]}", "%b %d %Y %I:%M %p").timestamp()
+    return None
+
+
+def _model_used(thread: str) -> str | None:
+    """No event names the model, but Codex's own record of the thread does."""
+    if not re.fullmatch(r"[\w-]+", thread):
+        return None
+    sessions = Path(os.environ.get("CODEX_HOME") or Path.home() / ".codex", "sessions")
+    model = None
+    for path in sessions.glob(f"*/*/*/rollout-*{thread}.jsonl"):
+        with path.open("rb") as lines, suppress(ValueError, LookupError):
+            for line in lines:
+                if b'"type":"turn_context"' in line[:200]:
+                    model = json.loads(line)["payload"]["model"]
+    return model
+
+
+def tidy(cwd: Path, root: Path) -> None:
+    """An interrupted command leaves the sandbox's empty mount points, which later turns warn about."""
+    for name in (".codex", ".agents", ".aws"):
+        for folder in {cwd, root}:
+            with suppress(OSError):
+                (folder / name).rmdir()

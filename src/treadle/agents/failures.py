@@ -1,0 +1,71 @@
+"""The kinds of agent error, and how to recognise them in what an agent says."""
+
+import re
+
+from treadle.agents.base import AgentError
+
+_RESUMABLE = {"protocol_error", "transport_disconnect", "transport_timeout"}
+_RETRYABLE = _RESUMABLE | {
+    "provider_rate_limit",
+    "provider_capacity",
+    "provider_config_claim",
+    "provider_runtime_claim",
+    "context_full",
+    "missing_report",
+    "unknown",
+}
+_WAITS = {"usage_limit", "overloaded", "unreachable"}
+_HALTS = {"provider_auth_claim", "quota", "unknown_model", "sandbox", "cannot_start"}
+_FINAL = {"user_cancelled", "approval_denied", "guardrail_blocked"}
+
+# The first that matches wins.
+_WORDS = (
+    ("provider_rate_limit", r"temporarily limiting"),
+    ("usage_limit", r"usage limit|hit your .{0,30}limit"),
+    ("quota", r"quota exceeded|credit balance"),
+    ("provider_rate_limit", r"rate limit|too many requests|status:? 429"),
+    ("provider_auth_claim", r"not (logged|signed) in|status:? 401|unauthorized|(invalid|incorrect) api key"),
+    ("context_full", r"context window|prompt is too long"),
+    (
+        "unknown_model",
+        r"model\b.{0,200}(does not exist|not supported|not found)|issue with the selected model",
+    ),
+    ("lost_conversation", r"no rollout found|no conversation found|already has an active writer"),
+    ("overloaded", r"at capacity|overloaded|status:? (503|529)|temporarily unavailable"),
+    (
+        "unreachable",
+        r"waiting for network|error sending request|connection (refused|failed|error)|unable to connect",
+    ),
+    ("transport_disconnect", r"disconnected|connection reset|connection .{0,20}lost"),
+    ("transport_timeout", r"timeout|timed out"),
+    ("protocol_error", r"protocol error"),
+)
+_SIGNED_OUT = (
+    r"(error: *)?(you are |you're )?"
+    r"(not (logged|signed) in|invalid api key\W+please|please (run /login|(log|sign) ?in))"
+)
+
+
+def error(kind: str, message: str, until: float | None = None) -> AgentError:
+    return AgentError(
+        kind,
+        message.strip()[-1000:],
+        retryable=kind in _RETRYABLE,
+        resumable=kind in _RESUMABLE,
+        waits=kind in _WAITS,
+        until=until,
+        halts=kind in _HALTS,
+        final=kind in _FINAL,
+    )
+
+
+def kind_of(message: str) -> str:
+    found = (kind for kind, words in _WORDS if re.search(words, message, re.IGNORECASE))
+    return next(found, "provider_runtime_claim")
+
+
+def signed_out(message: str) -> AgentError | None:
+    """Some CLIs say that they are not signed in as if it were an answer, and exit 0."""
+    if len(message) < 300 and re.match(_SIGNED_OUT, message.strip(), re.IGNORECASE):
+        return error("provider_auth_claim", message)
+    return None

@@ -1,0 +1,67 @@
+"""Driving a CLI that takes its prompt on standard input, and prints a JSON event per line."""
+
+import asyncio
+import json
+from collections.abc import Callable
+from contextlib import suppress
+from typing import Any
+
+from treadle.agents import failures
+from treadle.agents.base import Activity, Emit, Reply, Request
+from treadle.process.output import Lines, Text, last_lines
+from treadle.process.pool import Job
+
+#: How long an agent may live on after its final event.
+LINGER_SECONDS = 5
+
+Json = dict[str, Any]
+
+
+async def converse(
+    argv: list[str], stdin: str, request: Request, emit: Emit, read: Callable[[Json], Reply | None]
+) -> Reply:
+    """`read` sees every event, and returns the reply when it has seen the final one."""
+    reply: Reply | None = None
+    said = Text(head=0, tail=1 << 14)  # all that is not an event
+    linger = asyncio.timeout(None)
+    running = True
+
+    def line(data: bytes) -> None:
+        nonlocal reply
+        text = data.decode(errors="replace")
+        try:
+            event = json.loads(text)
+        except (ValueError, RecursionError):
+            said(data + b"\n")
+            return
+        ending = None
+        with suppress(LookupError, TypeError, AttributeError):  # an event of a shape that we do not know
+            ending = read(event)
+        reply = ending or reply
+        if ending and running and not linger.expired():
+            linger.reschedule(asyncio.get_running_loop().time() + LINGER_SECONDS)
+
+    def chunk(data: bytes) -> None:
+        emit(Activity())
+        lines(data)
+
+    lines = Lines(line)
+    job = Job(argv, request.cwd, request.env, stdin.encode(errors="replace"))
+    status = 0
+    with request.log.beside(".jsonl").output(chunk) as out, request.log.output(said) as err:
+        try:
+            async with linger:
+                status = await request.pool.stream(job, out, err)
+        except TimeoutError:
+            request.log.note(f"[treadle: the agent was ended, {LINGER_SECONDS} s after its final event]")
+        finally:
+            running = False
+    lines.close()
+    if reply and (reply.error or not status):
+        return Reply(reply.message, reply.error or failures.signed_out(reply.message), reply.denied)
+    words = last_lines(said.result(), 5)
+    if words:
+        request.log.note(words)
+    ending = f"{argv[0]} exited with status {status}{'' if reply else ' and no result'}"
+    problem = failures.error(failures.kind_of(words), f"{ending}: {words}" if words else ending)
+    return Reply(reply.message if reply else "", problem)

@@ -1,0 +1,63 @@
+"""Asking an agent's program what it can do. The answers are cached for as long as it is unchanged."""
+
+import asyncio
+import json
+import os
+import shutil
+from collections.abc import Iterable
+from pathlib import Path
+
+from treadle.journal.home import home
+from treadle.plan.digest import digest
+from treadle.plan.errors import Problem
+from treadle.process.output import Text, last_lines
+from treadle.process.pool import CannotStart, Job, Pool
+
+SECONDS = 30
+
+
+async def try_out(argv: list[str], pool: Pool, cwd: Path = Path("/")) -> tuple[bool, str]:
+    """Whether a command works, and what it printed."""
+    output = Text()
+    try:
+        async with asyncio.timeout(SECONDS):
+            return await pool.stream(Job(argv, cwd), output) == 0, output.result()
+    except TimeoutError:
+        return False, f"no answer after {SECONDS} s"
+    except CannotStart as error:
+        return False, str(error)
+
+
+async def ask(program: str, args: list[str], pool: Pool, cwd: Path = Path("/")) -> tuple[bool, str]:
+    """`try_out`, remembering a success. Nothing is written before the first run has made the state folder."""
+    real = os.path.realpath(shutil.which(program) or program)
+    status = os.stat(real)
+    identity = json.dumps([real, status.st_mtime_ns, status.st_ctime_ns, status.st_size, args])
+    cached = home() / "probes" / digest(identity.encode())
+    if cached.exists():
+        return True, cached.read_text()
+    works, output = await try_out([program, *args], pool, cwd)
+    if works and home().exists():
+        cached.parent.mkdir(exist_ok=True)
+        new = cached.with_suffix(f".{os.urandom(4).hex()}")
+        new.write_text(output)
+        new.rename(cached)
+    return works, output
+
+
+async def lacks(
+    program: str, args: list[str], needs: Iterable[str], install: str, pool: Pool
+) -> list[Problem]:
+    """Whether a program is there, and its help shows all that it `needs`."""
+    if not shutil.which(program):
+        hint = f"install it ({install}), or choose another agent with --agent"
+        return [Problem(f"the agent's program {program!r} was not found", hint)]
+    works, text = await ask(program, args, pool)
+    command = " ".join([program, *args])
+    if not works:
+        return [Problem(f"'{command}' failed: {last_lines(text, 5)}", f"install it again ({install})")]
+    if missing := [need for need in needs if need not in text]:
+        return [
+            Problem(f"{program} lacks {', '.join(missing)}, going by '{command}'", f"upgrade it ({install})")
+        ]
+    return []

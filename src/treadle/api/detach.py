@@ -1,0 +1,59 @@
+"""Starting a run that outlives its terminal. Run as a module, this is that runner."""
+
+import json
+import os
+import sys
+from typing import Unpack
+
+from treadle.api.look import status
+from treadle.api.options import Options, PlanPaths, StrPath, as_paths
+from treadle.journal.records import Event, RunStatus
+from treadle.plan.errors import Problem, Refused
+from treadle.process.daemon import start_runner
+
+
+def detach(
+    plan: PlanPaths | None = None, *, run: StrPath | None = None, **options: Unpack[Options]
+) -> RunStatus:
+    """Start `run`, or with no plan `resume`, in the background. This returns once the run has started."""
+    request = {"plan": None if plan is None else as_paths(plan), "run": run, "options": options}
+    reply = json.loads(start_runner(json.dumps(request, default=os.fspath).encode()) or "{}")
+    if "problems" in reply:
+        raise Refused(*(Problem(*problem) for problem in reply["problems"]))
+    if "run" not in reply:
+        raise RuntimeError(f"the detached runner died before it started: {reply.get('crash')}")
+    return status(reply["run"])
+
+
+def _serve() -> None:
+    import traceback
+    from contextlib import suppress
+
+    from treadle.api.runs import aresume, arun
+    from treadle.journal.home import write_crash_report
+    from treadle.process.secrets import Secrets
+    from treadle.process.signals import run_until_signal
+
+    def answer(**reply: object) -> None:
+        """Only the first answer is heard."""
+        with suppress(BrokenPipeError):
+            os.write(1, json.dumps(reply).encode())
+        os.dup2(2, 1)
+
+    def started(event: Event) -> None:
+        if event.type == "run.started":
+            answer(run=event.run)
+
+    plan, run, options = json.load(sys.stdin).values()
+    try:
+        work = arun(plan, on_event=started, **options) if plan else aresume(run, on_event=started, **options)
+        if ended := run_until_signal(work):
+            answer(run=ended.id)
+    except Refused as refused:
+        answer(problems=refused.problems)
+    except Exception:
+        answer(crash=str(write_crash_report(Secrets(os.environ).mask(traceback.format_exc()))))
+
+
+if __name__ == "__main__":
+    _serve()

@@ -1,0 +1,77 @@
+"""Finding the repository and the run that a person means."""
+
+import json
+import os
+from collections.abc import Sequence
+from pathlib import Path
+from sqlite3 import Connection
+
+from treadle.api.options import StrPath
+from treadle.git.locate import checkout_id, find_root
+from treadle.journal import queries
+from treadle.plan.errors import Problem, Refused, some, suggest
+from treadle.plan.naming import plan_key
+
+
+def repository(repo: StrPath | None, near: Sequence[Path] = ()) -> Path | None:
+    """The one named, else the one that we are in, else the one that holds the plan."""
+    if repo is not None:
+        if not Path(repo).expanduser().is_dir():
+            raise Refused(Problem("no such folder", file=f"--repo {os.fspath(repo)}"))
+        return find_root(Path(repo).expanduser())
+    return next(filter(None, map(find_root, (Path.cwd(), *near[:1]))), None)
+
+
+def find_run(db: Connection, word: StrPath | None, repo: StrPath | None = None) -> str:
+    """`word` is an id, a unique prefix of one, or a plan's path. Left out, it is the latest run here."""
+    name = None if word is None else os.fspath(word)
+    ids = queries.ids_with_prefix(db, name) if name else []
+    if name in ids:
+        return str(name)
+    paths = [Path(name).expanduser().resolve()] if name else []
+    for root in filter(None, (repository(repo), repository(repo, paths), *map(find_root, paths))):
+        if found := queries.latest(db, checkout_id(root), str(root), plan_key(paths, root) if name else None):
+            return found
+    if len(ids) == 1 and not paths[0].exists():
+        return ids[0]
+    if len(ids) > 1:
+        raise Refused(Problem(f"{name!r} is the start of several runs' ids: {some(ids)}"))
+    if name is None:
+        raise Refused(
+            Problem(
+                "there is no run in this repository", "start one: treadle run PLAN; see all: treadle list"
+            )
+        )
+    raise Refused(Problem(f"no run has the id or the plan {name!r}", "see all runs: treadle list"))
+
+
+def find_run_and_step(
+    db: Connection, word: StrPath | None, step: str | None, repo: StrPath | None
+) -> tuple[str, str | None]:
+    """A step of the latest run may be named without the run."""
+    try:
+        run = find_run(db, word, repo)
+    except Refused:
+        here = repository(repo)
+        latest = here and queries.latest(db, checkout_id(here), str(here))
+        if step is None and latest and word in queries.step_rows(db, latest):
+            return latest, str(word)
+        raise
+    if step is not None and step not in (known := queries.step_rows(db, run)):
+        raise Refused(Problem(f"run {run} has no step {step!r}", suggest(step, known)))
+    return run, step
+
+
+def run_root(db: Connection, run: str, repo: StrPath | None = None) -> Path:
+    """Where a run's checkout is now."""
+    row = queries.run_row(db, run)
+    for root in (Path(row["repo"]), repository(repo)):
+        if root and (root / ".git").exists() and checkout_id(root) == row["checkout"]:
+            return root
+    raise Refused(
+        Problem(f"the checkout of run {run} is no longer at {row['repo']}", "if it has moved, use --repo")
+    )
+
+
+def run_paths(db: Connection, run: str, root: Path) -> list[Path]:
+    return [root / path for path in json.loads(queries.run_row(db, run)["paths"])]

@@ -1,0 +1,1 @@
+"""Judging a step's work: its checks, its scope and its report."""

@@ -1,0 +1,95 @@
+"""The clauses that look at files. Each function returns why its clause fails, or `None`."""
+
+import os
+import re
+from collections.abc import Iterator
+from pathlib import Path
+
+import regex
+from wcmatch import glob
+
+from treadle.plan import clauses
+from treadle.plan.errors import some
+
+_PRUNED = {".git", "_build", "deps", "node_modules", ".elixir_ls", "cover"}
+
+
+def judge(clause: clauses.PathClause, base: Path, seconds: float) -> str | None:
+    path = base / os.path.expanduser(clause.path)
+    try:
+        match clause:
+            case clauses.FileExists():
+                return None if path.exists() else "it does not exist"
+            case clauses.FileAbsent():
+                return "it exists" if os.path.lexists(path) else None
+            case clauses.Contains():
+                return None if clause.text in _text(path) else "the text is not in the file"
+            case clauses.Matches():
+                return (
+                    None if regex.search(clause.pattern, _text(path), timeout=seconds) else "nothing matches"
+                )
+            case clauses.Doc():
+                return _doc(clause, _text(path))
+            case clauses.Json():
+                from treadle.checks import data
+
+                return data.judge(clause, _text(path))
+            case clauses.Glob():
+                return _glob(clause, base)
+            case clauses.SourceAbsent():
+                return _source_absent(clause, path, base, seconds)
+    except regex.error as error:
+        return f"bad regular expression: {error}"
+    except OSError as error:
+        return f"cannot read it: {error.strerror or error}"
+    raise AssertionError(clause)
+
+
+def _text(path: Path) -> str:
+    return path.read_text("utf-8-sig", errors="replace")
+
+
+def _doc(clause: clauses.Doc, text: str) -> str | None:
+    if not text.strip():
+        return "it is blank"
+    flaws = [f"it lacks {section!r}" for section in clause.requires_sections if section not in text]
+    for marker in clause.forbids_markers:
+        if found := re.search(rf"(?m)^[ \t]*(?:[-*+][ \t]+|#+[ \t]*)?{re.escape(marker)}(?!\w)", text):
+            line = text.count("\n", 0, found.start()) + 1
+            flaws.append(f"line {line} starts with {marker}")
+    return "\n".join(flaws) or None
+
+
+def _glob(clause: clauses.Glob, base: Path) -> str | None:
+    found = glob.glob(clause.path, root_dir=base, flags=glob.GLOBSTAR | glob.BRACE)
+    if len(found) < clause.min_matches:
+        return f"{len(found)} paths match, and at least {clause.min_matches} must"
+    if clause.max_matches is not None and len(found) > clause.max_matches:
+        return f"{len(found)} paths match, and at most {clause.max_matches} may: {some(found)}"
+    empty = [name for name in found if not ((base / name).is_file() and (base / name).stat().st_size)]
+    return f"empty, or not a file: {some(empty)}" if clause.non_empty and empty else None
+
+
+def _source_absent(clause: clauses.SourceAbsent, path: Path, base: Path, seconds: float) -> str | None:
+    if not clause.patterns:
+        return "it names no pattern"
+    if not path.exists():
+        return "the path does not exist"
+    patterns = [regex.compile(pattern) for pattern in clause.patterns]
+    hits = [
+        f"{os.path.relpath(file, base)}:{number}: {line.strip()}"
+        for file in _sources(clause, path)
+        for number, line in enumerate(_text(file).splitlines(), 1)
+        if any(pattern.search(line, timeout=seconds) for pattern in patterns)
+    ]
+    return "\n".join(hits) or None
+
+
+def _sources(clause: clauses.SourceAbsent, path: Path) -> Iterator[Path]:
+    if path.is_file():
+        yield path
+    for parent, folders, names in os.walk(path):
+        folders[:] = sorted(name for name in folders if name not in _PRUNED and name not in clause.prune)
+        for name in sorted(names):
+            if name.endswith(clause.extensions or "") and name != ".git" and Path(parent, name).is_file():
+                yield Path(parent, name)

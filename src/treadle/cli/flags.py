@@ -1,0 +1,73 @@
+"""The flags that `run`, `resume`, `validate`, `plan` and `verify` share."""
+
+from argparse import SUPPRESS, BooleanOptionalAction, Namespace
+from typing import cast
+
+from treadle.api.options import Options
+from treadle.cli.parser import Parser
+
+PLAN_HELP = "a folder of numbered steps, or one or more work orders"
+
+
+def add_run_flags(parser: Parser) -> None:
+    parser.repo()
+    agent = parser.add_argument_group("the agent").add_argument
+    agent("--agent", metavar="NAME[:MODEL]", help="codex, claude, simulated, or 'cmd:COMMAND'")
+    agent("--model")
+    agent("--effort", help="the model's reasoning effort")
+    agent("--sandbox", metavar="MODE", help="read-only, workspace-write (default) or danger-full-access")
+    agent("--network", action=BooleanOptionalAction, help="let the agent's commands use the network")
+
+    steps = parser.add_argument_group("which steps").add_argument
+    steps("--from", dest="from_step", metavar="STEP", help="skip the steps before this one")
+    steps("--through", metavar="STEP", help="skip the steps after this one")
+    steps(
+        "--fresh",
+        action="store_true",
+        default=None,
+        help="start over, and clear what an unfinished step left",
+    )
+    steps("--redo", action="append", metavar="STEP", help="run a step again from its start")
+    steps(
+        "--keep",
+        action="append",
+        metavar="STEP",
+        help="count a passed step, though its text or commit has changed",
+    )
+    steps("--resume", dest="must_continue", action="store_true", default=None, help=SUPPRESS)
+    steps(
+        "--include-specification", action="store_true", default=None, help="run specifications as steps too"
+    )
+    steps("--shared-context", action="store_true", default=None, help="run work orders in one conversation")
+
+    checks = parser.add_argument_group("checks and commits").add_argument
+    checks(
+        "--verify",
+        action="append",
+        metavar="COMMAND",
+        help="a check for every step, in place of the project's",
+    )
+    checks(
+        "--run-validation",
+        action="store_true",
+        default=None,
+        help="run each step's 'validation' lines as checks",
+    )
+    checks(
+        "--recovery-attempts", metavar="N", help="try again up to N times (0-3) after bad news or an error"
+    )
+    checks("--no-commit", action="store_true", default=None, help="leave the work uncommitted")
+    checks("--commit", dest="no_commit", action="store_false", help="commit each step (default)")
+    checks("--require-clean-git", action="store_true", default=None, help="refuse untracked files too")
+    checks("--rollback-on-failure", action="store_true", default=None, help="clear a failed step's changes")
+    parser.switch("--dry-run", "show what would run, and start nothing")
+    parser.switch("--detach", "run in the background")
+
+
+def run_options(args: Namespace) -> Options:
+    given = {
+        key: value
+        for key, value in vars(args).items()
+        if key in Options.__annotations__ and value is not None
+    }
+    return cast(Options, given)

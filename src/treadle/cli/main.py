@@ -1,0 +1,98 @@
+"""The entry point: find the command, run it, and turn what it raises into an exit code."""
+
+import os
+import sys
+from importlib import import_module
+
+from treadle import __version__
+from treadle.cli import output, spellings
+from treadle.plan.errors import Problem, Refused, TreadleError, suggest
+from treadle.views import documents
+
+#: Each command's module, by group. A module is imported only when one of its commands runs.
+GROUPS = {
+    "Run": {
+        "run": ("run", "run a plan, or go on with it"),
+        "resume": ("run", "go on with a run, with the options that it had"),
+        "stop": ("look", "stop a run; it can be resumed"),
+        "verify": ("plans", "run a plan's checks on the working tree"),
+        "demo": ("demo", "watch a small plan run, with no account"),
+    },
+    "Look": {
+        "status": ("look", "show a run and its steps"),
+        "list": ("look", "list the runs"),
+        "logs": ("look", "show what the agents and checks printed"),
+        "events": ("look", "show what happened, in order"),
+        "diff": ("look", "show the changes of a run, a step or an attempt"),
+    },
+    "Write": {
+        "validate": ("plans", "find everything that would stop a plan from starting"),
+        "plan": ("plans", "show a plan's steps"),
+    },
+}
+COMMANDS = {name: entry for group in GROUPS.values() for name, entry in group.items()}
+
+
+def usage() -> list[str]:
+    lines = [
+        "usage: treadle COMMAND [ARGS]",
+        "",
+        "Run a plan through coding agents, and commit only what passed its checks.",
+    ]
+    for group, commands in GROUPS.items():
+        lines += ["", group, *(f"  {name:<10}{summary}" for name, (_, summary) in commands.items())]
+    return [*lines, "", "New here? Try: treadle demo", "For a command's flags: treadle COMMAND --help"]
+
+
+def dispatch(argv: list[str]) -> int:
+    name, *rest = spellings.rewrite(argv) or ["help"]
+    if name == "help" and rest:
+        name, rest = rest[0], ["--help"]
+    if name in ("help", "-h", "--help", "--version", "version"):
+        output.lines([f"treadle {__version__}"] if "version" in name else usage())
+        return 0
+    if name not in COMMANDS:
+        raise Refused(Problem(f"unknown command {name!r}", suggest(name, COMMANDS)))
+    module = import_module(f"treadle.cli.{COMMANDS[name][0]}")
+    code: int = getattr(module, f"{name}_command")(rest)
+    return code
+
+
+def main(argv: list[str]) -> int:
+    problems: tuple[Problem, ...] = ()
+    try:
+        return dispatch(argv)
+    except Refused as refused:
+        code, kind, message, problems = 2, "refused", str(refused), refused.problems
+    except KeyboardInterrupt:
+        code, kind, message = 130, "interrupted", "interrupted"
+    except Exception as error:
+        code, kind, message = _unexpected(error)
+    output.lines((f"treadle: {text}" for text in problems or [message]), sys.stderr)
+    if "--json" in argv:
+        output.document(documents.error(kind, message, problems))
+    return code
+
+
+def _unexpected(error: Exception) -> tuple[int, str, str]:
+    import sqlite3
+    import traceback
+
+    from treadle.journal.home import home, write_crash_report
+    from treadle.process.secrets import Secrets
+
+    if isinstance(error, TreadleError | OSError):
+        return 2, "not_ready", str(error)
+    if type(error) in (sqlite3.OperationalError, sqlite3.DatabaseError):
+        return 2, "not_ready", f"the journal in {home()} cannot be used: {error}"
+    report = f"treadle {__version__}, Python {sys.version}\n{sys.argv}\n{traceback.format_exc()}"
+    path = write_crash_report(Secrets(os.environ).mask(report))
+    return (
+        70,
+        "bug",
+        f"this is a bug of ours ({type(error).__name__}). The details are in {path}; a run can be resumed",
+    )
+
+
+def console() -> None:
+    sys.exit(main(sys.argv[1:]))

@@ -1,0 +1,43 @@
+"""The argument parser that every command starts from."""
+
+import argparse
+from typing import Any, NoReturn
+
+from treadle.plan.errors import Problem, Refused, suggest
+
+RUN_HELP = (
+    "a run's id, a unique prefix of it, or its plan's path (default: the latest run in this repository)"
+)
+
+
+class Parser(argparse.ArgumentParser):
+    def __init__(self, command: str, doc: str | None) -> None:
+        description = "\n".join(line.strip() for line in (doc or "").splitlines())
+        formatter = argparse.RawDescriptionHelpFormatter
+        super().__init__(
+            f"treadle {command}", description=description, allow_abbrev=False, formatter_class=formatter
+        )
+        self.switch("--json", "print one JSON document, and nothing else")
+        self.switch("--plain", "print plain lines, even on a terminal")
+
+    def switch(self, flag: str, help: str, **more: Any) -> None:
+        self.add_argument(flag, action="store_true", help=help, **more)
+
+    def repo(self) -> None:
+        self.add_argument("--repo", metavar="DIR", help="the repository (default: the one you are in)")
+
+    def run(self) -> None:
+        self.add_argument("run", nargs="?", metavar="RUN", help=RUN_HELP)
+        self.repo()
+
+    def read(self, argv: list[str]) -> argparse.Namespace:
+        args, extra = self.parse_known_intermixed_args(argv)
+        for word in extra:
+            flags = [flag for flag in self._option_string_actions if flag.startswith("--")]
+            flag = word.partition("=")[0]
+            hint = suggest(flag, flags) if word.startswith("-") else f"see: {self.prog} --help"
+            raise Refused(Problem(f"{self.prog} does not take {flag!r}", hint))
+        return args
+
+    def error(self, message: str) -> NoReturn:
+        raise Refused(Problem(message, f"see: {self.prog} --help"))

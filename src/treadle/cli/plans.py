@@ -1,0 +1,114 @@
+"""`validate`, `plan` and `verify`."""
+
+import sys
+from argparse import Namespace
+
+from treadle.cli import output
+from treadle.cli.flags import PLAN_HELP, add_run_flags, run_options
+from treadle.cli.parser import Parser
+from treadle.plan.errors import Problem, Refused
+from treadle.views import documents, plans
+from treadle.views.text import MARKS, counted, indented
+
+
+def validate_command(argv: list[str]) -> int:
+    """Do all that `run` does before it starts an agent, and report every problem.
+
+    example: treadle validate tasks/slug --agent claude
+    """
+    parser = Parser("validate", validate_command.__doc__)
+    parser.add_argument("plan", nargs="+", metavar="PLAN", help=PLAN_HELP)
+    parser.switch("--render", "print the prompts")
+    add_run_flags(parser)
+    args = parser.read(argv)
+    if args.render and args.json:
+        raise Refused(Problem("--render does not go with --json"))
+    return show_validation(args.plan, args, in_full=False)
+
+
+def show_validation(plan: list[str] | None, args: Namespace, in_full: bool) -> int:
+    from treadle.api.runs import validate
+
+    try:
+        found = validate(plan, run=getattr(args, "run", None), **run_options(args))
+    except Refused as refused:
+        if not args.json:
+            raise
+        failure = documents.error("refused", str(refused), refused.problems)
+        output.document({"valid": False, "errors": list(map(str, refused.problems)), **failure})
+        return 2
+    output.lines((f"warning: {warning}" for warning in found.warnings), sys.stderr)
+    if args.json:
+        warnings = list(map(str, found.warnings))
+        output.document(
+            {
+                "valid": True,
+                "errors": [],
+                **plans.document(found.plan),
+                "todo": found.todo,
+                "warnings": warnings,
+            }
+        )
+    elif getattr(args, "render", False):
+        steps = [step.id for step in found.plan.steps if not step.skip]
+        output.write("\n".join(f"##### {step}\n" * (len(steps) > 1) + found.prompt(step) for step in steps))
+    else:
+        output.lines(
+            plans.lines(found.plan, set(found.todo)) if in_full or len(found.plan.steps) == 1 else []
+        )
+        output.lines([f"{' '.join(found.plan.paths)} is valid: {counted(len(found.todo), 'step')} to run"])
+    return 0
+
+
+def plan_command(argv: list[str]) -> int:
+    """Load a plan and show its steps. Neither git nor an agent is asked anything.
+
+    example: treadle plan tasks/slug --json
+    """
+    from treadle.api.plans import load
+
+    parser = Parser("plan", plan_command.__doc__)
+    parser.add_argument("plan", nargs="+", metavar="PLAN", help=PLAN_HELP)
+    add_run_flags(parser)
+    args = parser.read(argv)
+    plan = load(args.plan, **run_options(args))
+    output.lines((f"warning: {warning}" for warning in plan.warnings), sys.stderr)
+    if args.json:
+        output.document(plans.document(plan))
+    else:
+        output.lines(plans.lines(plan))
+    return 0
+
+
+def verify_command(argv: list[str]) -> int:
+    """Run a plan's checks on the working tree as it is. No agent is called, and no run is changed.
+
+    example: treadle verify tasks/slug slugify
+    """
+    from treadle.api.runs import verify
+
+    parser = Parser("verify", verify_command.__doc__)
+    parser.add_argument(
+        "target", nargs="?", metavar="PLAN|RUN", help="(default: the latest run in this repository)"
+    )
+    parser.add_argument("steps", nargs="*", default=[], metavar="STEP", help="only these steps")
+    add_run_flags(parser)
+    args = parser.read(argv)
+    found = verify(args.target, args.steps, **run_options(args))
+    output.lines((f"warning: {warning}" for warning in found.warnings), sys.stderr)
+    if args.json:
+        output.document(documents.plain(found))
+        return 0 if found.passed else 1
+    for step in found.steps:
+        output.lines(
+            [f"{step.id}: {'no checks' if not step.checks else 'passed' if step.passed else 'failed'}"]
+        )
+        for check in step.checks:
+            mark = MARKS["passed" if check.passed else "failed"]
+            output.lines(
+                [
+                    f"  {mark} {check.check}{' (a fault: it could not run)' * check.fault}",
+                    *indented(check.output, " " * 6),
+                ]
+            )
+    return 0 if found.passed else 1

@@ -1,0 +1,109 @@
+"""`run` and `resume`."""
+
+import os
+import sys
+from argparse import SUPPRESS, Namespace
+from collections.abc import Awaitable, Callable
+from contextlib import ExitStack
+
+from treadle.api import look
+from treadle.cli import output
+from treadle.cli.flags import PLAN_HELP, add_run_flags, run_options
+from treadle.cli.look import show_status
+from treadle.cli.parser import RUN_HELP, Parser
+from treadle.journal.records import Event, RunStatus
+from treadle.plan.errors import Problem, Refused
+from treadle.views.runs import event_line
+
+EXITS = {"passed": 0, "failed": 1, "blocked": 3, "waiting": 3, "stopped": 130, "interrupted": 130}
+
+
+def run_command(argv: list[str]) -> int:
+    """Run a plan. If it has run in this checkout before, go on where that run is.
+
+    example: treadle run tasks/slug --agent claude --verify 'pytest -q'
+    """
+    parser = Parser("run", run_command.__doc__)
+    parser.add_argument("plan", nargs="+", metavar="PLAN", help=PLAN_HELP)
+    parser.add_argument("--resume-sequence", dest="run", help=SUPPRESS)
+    add_run_flags(parser)
+    args = parser.read(argv)
+    if args.run:
+        found = look.status(args.run, repo=args.repo)
+        if os.path.realpath(args.plan[0]) != os.path.join(found.repo, found.plan):
+            raise Refused(Problem(f"run {found.id} is of another plan: {found.plan} in {found.repo}"))
+    return start(None if args.run else args.plan, args)
+
+
+def resume_command(argv: list[str]) -> int:
+    """Go on with a run. The flags that you leave out are as they last were.
+
+    example: treadle resume k3f9x2 --agent claude:opus
+    """
+    parser = Parser("resume", resume_command.__doc__)
+    parser.add_argument("run", nargs="?", metavar="RUN", help=RUN_HELP)
+    add_run_flags(parser)
+    return start(None, parser.read(argv))
+
+
+def start(plan: list[str] | None, args: Namespace) -> int:
+    options = run_options(args)
+    if args.dry_run:
+        from treadle.cli.plans import show_validation
+
+        return show_validation(plan, args, in_full=True)
+    if args.detach:
+        from treadle.api.detach import detach
+
+        return _detached(detach(plan, run=args.run, **options), args)
+    from treadle.api.runs import aresume, arun
+
+    if plan is None:
+        return attend(lambda listener: aresume(args.run, on_event=listener, **options), args)
+    return attend(lambda listener: arun(plan, on_event=listener, **options), args)
+
+
+def attend(work: Callable[[Callable[[Event], None]], Awaitable[RunStatus]], args: Namespace) -> int:
+    """Show a run while it lasts, and then how it ended."""
+    from treadle.process.signals import run_until_signal
+
+    started: list[str] = []
+    with ExitStack() as stack:
+        live = None
+        if _is_fancy(args):
+            from treadle.views.live import LiveView
+
+            live = stack.enter_context(LiveView())
+
+        def listener(event: Event) -> None:
+            if event.type == "run.started":
+                started.append(event.run)
+            if live:
+                live.show(event, event_line(event))
+            elif event.type != "run.ended":
+                output.lines([event_line(event)], sys.stderr if args.json else sys.stdout)
+
+        ended = run_until_signal(work(listener))
+    if not ended and not started:
+        raise KeyboardInterrupt
+    ended = ended or look.status(started[0])
+    output.lines([] if args.json else [""])
+    show_status(ended, args)
+    return EXITS.get(ended.state, 0)
+
+
+def _is_fancy(args: Namespace) -> bool:
+    plain = args.plain or args.json or os.environ.get("NO_COLOR") or os.environ.get("PROMPTGRINDER_PLAIN")
+    return sys.stdout.isatty() and not plain and os.environ.get("TERM") != "dumb"
+
+
+def _detached(run: RunStatus, args: Namespace) -> int:
+    story = [event for event in next(look.events(run.id)) if event.time >= run.started_at and not event.step]
+    output.lines(map(event_line, story), sys.stderr if args.json else sys.stdout)
+    if args.json or not run.live:
+        show_status(run, args)
+    else:
+        output.lines(
+            [f"It runs in the background. Next: treadle status {run.id} (or logs --follow, or stop)"]
+        )
+    return 3 if run.reason == "product-blocked" else 0

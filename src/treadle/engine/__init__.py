@@ -1,0 +1,1 @@
+"""Walks a Plan: attempt, snapshot, judge, decide, land."""

@@ -1,0 +1,73 @@
+"""Whether a step's work stays within its bounds."""
+
+from treadle.checks import scope
+from treadle.checks.leaks import leaks
+from treadle.checks.patterns import matcher
+from treadle.checks.site import Result
+from treadle.engine.decide import Failure
+from treadle.engine.work import Work
+from treadle.plan.errors import some
+
+
+async def breach(work: Work) -> Failure | None:
+    """What fails the step at once."""
+    if found := await leak(work):
+        return found
+    protected = [work.relative(path) for path in work.progress.touched_sources]
+    forbidden, nested = await _ignored_changes(work), []
+    for checkout, paths in work.paths():
+        protected += work.shown(checkout, list(filter(matcher(work.run.plan.protected), paths)))
+        forbidden += work.shown(checkout, scope.forbidden(work.step.scope, paths))
+        nested += work.shown(checkout, checkout.now.new_repositories)
+    kinds = {
+        "changed a protected file": protected,
+        "changed a forbidden path": forbidden,
+        "made a nested repository": nested,
+    }
+    text = "; ".join(f"{what}: {some(dict.fromkeys(paths))}" for what, paths in kinds.items() if paths)
+    return Failure("scope", f"out of scope: it {text}") if text else None
+
+
+async def leak(work: Work) -> Failure | None:
+    found = []
+    for checkout in work.home:
+        found += await leaks(checkout.repo, checkout.base.head, checkout.now.changes, work.run.secrets)
+    if not found:
+        return None
+    await work.keep()
+    cause = f"it adds a secret to the repository: the value of {some(found)}"
+    return Failure(
+        "secret", f"{cause}. Beside the working tree, the local ref {work.ref} is the one unmasked copy"
+    )
+
+
+def strays(work: Work) -> list[Result]:
+    found = [
+        p
+        for checkout, paths in work.paths()
+        for p in work.shown(checkout, scope.strays(work.step.scope, paths))
+    ]
+    if not found:
+        return []
+    allowed = "; and also ".join(", ".join(patterns) for patterns in work.step.scope.allowed)
+    advice = f"Undo the changes to: {some(found, 100)}\nA changed path must match: {allowed}"
+    return [Result(f"out of scope: it changed {some(found)}, outside allowed_paths", False, advice)]
+
+
+async def _ignored_changes(work: Work) -> list[str]:
+    """Once the ignored files are found untouched, they are forgotten: checks and people may change them."""
+    progress, found = work.progress, []
+    if progress.ignored is None:
+        return []
+    for checkout, files, before in zip(work.home, work.ignored, progress.ignored, strict=True):
+        now = await files.survey(work.step.scope.forbidden)
+        for path in sorted(path for path in before.keys() | now.keys() if before.get(path) != now.get(path)):
+            copy = files.copy_of(before[path]) if path in before else None
+            found += work.shown(
+                checkout, [f"{path} (ignored by git{f'; it was as in {copy}' if copy else ''})"]
+            )
+    if not found:
+        for files, before in zip(work.ignored, progress.ignored, strict=True):
+            files.drop_copies(before)
+        progress.ignored = None
+    return found

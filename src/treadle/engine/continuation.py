@@ -1,0 +1,156 @@
+"""What an earlier run means for this start: which steps are done, and what was left unfinished."""
+
+from collections.abc import Mapping
+from sqlite3 import Connection, Row
+
+from msgspec import Struct
+
+from treadle.engine.progress import Progress
+from treadle.engine.step import PRODUCT_BLOCKED
+from treadle.git.locate import checkout_id
+from treadle.git.repo import Repo
+from treadle.journal import queries
+from treadle.plan.errors import Problem, Refused, some
+from treadle.plan.model import Plan, Step, find_step
+
+
+class Start(Struct, frozen=True, kw_only=True):
+    """How the user asked for the run to start."""
+
+    #: The run to go on with, where it was named.
+    resume: str | None = None
+    #: Whether there must be a run to go on with.
+    must_continue: bool = False
+    fresh: bool = False
+    redo: tuple[str, ...] = ()
+    keep: tuple[str, ...] = ()
+    #: The options that a later `resume` uses again.
+    remembered: Mapping[str, object] = {}
+
+
+class Continuation(Struct, kw_only=True):
+    #: The latest run of this plan here, and whether this start goes on with it.
+    earlier: str | None = None
+    continues: bool = False
+    rows: dict[str, Row] = {}
+    todo: list[Step] = []
+    #: The step that goes on in the checkout, and those whose changes must first be cleared from it.
+    unfinished: dict[str, Progress] = {}
+    leftovers: dict[str, Progress] = {}
+    #: Passed steps that now count whatever has become of them, and those whose commits were rebased.
+    kept: set[str] = set()
+    rebased: dict[str, list[str]] = {}
+    edited_sources: frozenset[str] = frozenset()
+    gate_closed: bool = False
+    problems: list[Problem] = []
+
+
+async def survey(db: Connection, plan: Plan, start: Start, repos: Mapping[str, Repo]) -> Continuation:
+    found = Continuation(
+        earlier=start.resume or queries.latest(db, checkout_id(plan.root), str(plan.root), plan.paths)
+    )
+    redo, found.kept = (_ids(plan, words, found.problems) for words in (start.redo, start.keep))
+    found.continues = bool(
+        found.earlier and not start.fresh and (plan.continues or start.resume or start.must_continue)
+    )
+    rows = queries.step_rows(db, found.earlier) if found.earlier else {}
+    found.rows = rows if found.continues else {}
+    done = {name for name, row in found.rows.items() if row["state"] == "passed" and name not in redo}
+    found.todo = [step for step in plan.steps if not step.skip and step.id not in done]
+    found.gate_closed = any(row["reason"] == PRODUCT_BLOCKED for row in found.rows.values())
+    if start.must_continue and not (found.continues and found.todo):
+        found.problems.append(
+            Problem("there is no unfinished run of this plan to resume", "leave out --resume")
+        )
+    if not found.earlier:
+        return found
+    before = queries.sources(db, found.earlier)
+    paths = before.keys() | plan.sources.keys()
+    found.edited_sources = frozenset(path for path in paths if before.get(path) != plan.sources.get(path))
+    if found.continues:
+        await _check_passed(
+            found, [step for step in plan.steps if step.id in done], queries.run_row(db, found.earlier), repos
+        )
+    for name, row in rows.items():
+        # A new run that commits nothing has no need of a clean tree.
+        matters = found.continues or start.fresh or any(step.commit is not None for step in found.todo)
+        if matters and (progress := Progress.load(row["progress"])):
+            await _place_unfinished(found, name, progress, name in redo, before, repos[next(iter(repos))])
+    return found
+
+
+def _ids(plan: Plan, words: tuple[str, ...], problems: list[Problem]) -> set[str]:
+    try:
+        return {find_step(plan.steps, word).id for word in words}
+    except Refused as refused:
+        problems += refused.problems
+        return set()
+
+
+async def _check_passed(found: Continuation, passed: list[Step], run: Row, repos: Mapping[str, Repo]) -> None:
+    """A passed step counts while its text is the same, and its commit, or a rebased one, is on the branch."""
+    on_branch = [await repo.trailers(run["id"], run["start"]) for repo in repos.values()] if passed else []
+    for step in (step for step in passed if step.id not in found.kept):
+        row = found.rows[step.id]
+        commits = queries.commits(row)
+        now = [commits_of[step.id] for commits_of in on_branch if step.id in commits_of]
+        if row["fingerprint"] != step.fingerprint:
+            cause = "its text has changed since"
+        elif row["kept"] or len(now) >= len(commits):
+            if commits and not row["kept"] and now != commits:
+                found.rebased[step.id] = now
+            continue
+        elif all([await _on_a_branch(commit, repos) for commit in commits]):  # a hook dropped the trailers
+            continue
+        else:
+            cause = f"its commit {commits[0][:10]} is no longer on the branch"
+        hint = f"run it again: --redo {step.id}; count it as done: --keep {step.id}; start over: --fresh"
+        found.problems.append(Problem(f"the step {step.id} passed in run {run['id']}, but {cause}", hint))
+
+
+async def _on_a_branch(commit: str, repos: Mapping[str, Repo]) -> bool:
+    return any([await repo.is_ancestor(commit, "HEAD") for repo in repos.values()])
+
+
+async def _place_unfinished(
+    found: Continuation,
+    name: str,
+    progress: Progress,
+    redo: bool,
+    sources: Mapping[str, str | None],
+    repo: Repo,
+) -> None:
+    base, head = progress.bases[0], await repo.head()
+    usable = all([await repo.resolve(f"{tree}^{{tree}}") for tree in (base.tree, progress.trees[0])])
+    if not usable or not head or head.ref != base.ref:
+        if found.continues and not usable:
+            found.problems.append(
+                Problem(f"git has pruned the snapshots of the step {name}", "start over: --fresh")
+            )
+        elif found.continues:
+            back = base.ref.removeprefix("refs/heads/") if base.ref != "HEAD" else f"--detach {base.head}"
+            cause = f"run {found.earlier} left the step {name} unfinished on another branch"
+            found.problems.append(Problem(cause, f"go back: git switch {back}; or start over here: --fresh"))
+        return
+    # It goes on if nothing new has to come before it.
+    waiting = (step.id for step in found.todo if step.id == name or _is_new(found.rows.get(step.id)))
+    goes_on = found.continues and not redo and next(waiting, None) == name
+    (found.unfinished if goes_on else found.leftovers)[name] = progress
+    if name in found.kept:
+        progress.ignored = None
+        return
+    suspects = found.edited_sources.intersection(
+        sources if progress.phase == "agent" else progress.touched_sources
+    )
+    if goes_on and suspects:
+        cause = f"the agent of {name} may have changed the plan itself: {some(sorted(suspects))}"
+        found.problems.append(Problem(cause, f"put that back; or, if it is as you want it: --keep {name}"))
+    elif progress.touched_sources:
+        found.edited_sources -= suspects  # not a person's edits, so they are cleared with the rest
+
+
+def _is_new(row: Row | None) -> bool:
+    """Whether a step that is to run has not just been tried, and failed or been passed over for it."""
+    return row is None or not (
+        row["state"] in ("failed", "blocked") or (row["reason"] or "").startswith("it needs")
+    )

@@ -1,0 +1,80 @@
+"""Everything that can be found wrong before an agent is paid."""
+
+from collections.abc import Mapping
+
+from treadle import agents
+from treadle.agents.base import Readiness
+from treadle.engine.continuation import Continuation
+from treadle.engine.land import commit_message
+from treadle.engine.prompt import first_prompt
+from treadle.git.hooks import Refusal, hooked_message, make_commit
+from treadle.git.ignore import caches_in
+from treadle.git.repo import Head, Repo
+from treadle.plan.errors import Problem, some
+from treadle.plan.model import Plan, Step
+from treadle.process.pool import Pool
+
+_STATUS_WORDS = {"?": "untracked", "U": "conflicted", "A": "added", "D": "deleted"}
+
+
+async def check_agents(plan: Plan, steps: list[Step], pool: Pool) -> Readiness:
+    found = Readiness()
+    for spec in dict.fromkeys(step.agent for step in steps):
+        one = await agents.agent(spec.name).check(spec, plan.root, pool)
+        found.problems += one.problems
+        found.warnings += one.warnings
+    for step in steps:
+        limit = agents.agent(step.agent.name).MAX_PROMPT
+        if limit and (size := len(first_prompt(step))) > limit:
+            cause = f"the prompt has {size:,} characters, over {step.agent.name}'s limit of {limit:,}"
+            found.problems.append(
+                Problem(cause, "move the bulk to a file that the agent can read", str(step.source))
+            )
+    return found
+
+
+def check_tree(
+    plan: Plan, repo: Repo, status: Mapping[str, str], past: Continuation, fresh: bool
+) -> list[Problem]:
+    """A run that commits needs the tracked files as HEAD has them."""
+    if past.unfinished or (past.leftovers and (fresh or past.continues)):
+        return []
+    if not plan.require_clean and all(step.commit is None for step in past.todo):
+        return []
+    groups: dict[str, list[str]] = {}
+    for path, code in sorted(status.items()):
+        if code != "??" or (plan.require_clean and not caches_in(path)):
+            word = next((word for letter, word in _STATUS_WORDS.items() if letter in code), "modified")
+            groups.setdefault(word, []).append(path)
+    if not groups:
+        return []
+    listed = "; ".join(f"{word}: {some(paths)}" for word, paths in groups.items())
+    hint = "commit or stash them" if plan.require_clean else "commit or stash them, or use --no-commit"
+    if past.leftovers:
+        hint = (
+            f"if run {past.earlier} left them, go on: treadle resume {past.earlier}; or clear them: --fresh"
+        )
+    return [Problem(f"{repo.root} has uncommitted changes ({listed})", hint)]
+
+
+async def check_commits(repo: Repo, head: Head | None, steps: list[Step], run: str) -> list[Problem]:
+    """Try each commit's message on the hooks, and try signing."""
+    if not head or not (steps := [step for step in steps if step.commit is not None]):
+        return []
+    problems = []
+    for step in {step.commit: step for step in reversed(steps)}.values():
+        try:
+            await hooked_message(repo, commit_message(step, run, "checked"), None, step.check_timeout)
+        except Refusal as refusal:
+            subject = (step.commit or "").partition("\n")[0]
+            cause = f"the {refusal.who} refuses the subject {subject!r}:\n{refusal.output}"
+            problems.append(
+                Problem(cause, "give the step a 'commit' message that it accepts", str(step.source))
+            )
+    if repo.enabled("commit.gpgsign"):
+        try:
+            await make_commit(repo, f"{head.commit}^{{tree}}", head.commit, "A trial of signing\n")
+        except Refusal as refusal:
+            hint = "unlock the key in gpg-agent or ssh-agent, so that it needs no passphrase"
+            problems.append(Problem(f"commit signing does not work unattended:\n{refusal.output}", hint))
+    return problems

@@ -1,0 +1,78 @@
+"""What the journal holds about an unfinished step, so that it can go on after a kill."""
+
+import json
+from typing import Any, Literal, Self
+
+import msgspec
+
+from treadle.agents.base import AgentError
+from treadle.checks.site import Result
+from treadle.engine.decide import Failure, Past
+from treadle.git.checkout import Base
+from treadle.journal.records import AttemptKind, Proof
+
+#: - `agent`: the agent may be writing.
+#: - `judge`: it has answered, and the working tree is its work.
+#: - `checks`: hooks or checks may be writing, so `trees` is put back before anything else.
+#: - `landing`: the same, and `commits` were checked and may be on the branch already.
+#: - `rest`: nothing runs. Whatever differs from `trees` is a person's doing.
+Phase = Literal["agent", "judge", "checks", "landing", "rest"]
+
+
+class Answer(msgspec.Struct, frozen=True):
+    """An agent's reply, once its report has been read."""
+
+    #: The end of its final message.
+    text: str = ""
+    error: AgentError | None = None
+    bad_news: str | None = None
+    denied: tuple[str, ...] = ()
+    failure_report: dict[str, Any] = {}
+
+
+class Progress(msgspec.Struct, kw_only=True):
+    """`bases`, `trees`, `tips`, `ignored` and `commits` have an item for each of the step's repositories."""
+
+    phase: Phase = "rest"
+    bases: list[Base]
+    #: The last snapshot, and the branch's tip at that time.
+    trees: list[str]
+    tips: list[str]
+    #: The ignored files that it may not touch, as they were before the agent ran.
+    ignored: list[dict[str, str]] | None = None
+    #: The files that the loader read, and the agent changed.
+    touched_sources: list[str] = []
+
+    #: The latest row in the journal's attempts, and whether it is still open.
+    seq: int = 0
+    open: bool = False
+    #: These describe the open attempt, or else the next one.
+    kind: AttemptKind = "run"
+    number: int = 1
+    advice: str = ""
+    waited: bool = False
+    #: How many attempts were played to their end, which is the simulated agent's place in its script.
+    played: int = 0
+    conversation: str | None = None
+    #: The agent and the text that `answer` is for.
+    agent: str = ""
+    asked: str = ""
+    answer: Answer | None = None
+
+    #: The decisions since the step started, or was last resumed after it had ended.
+    history: list[Past] = []
+    #: What the last attempt failed, and on what the step ended, if it did.
+    failed: tuple[Result, ...] = ()
+    failed_on: str = "checks"
+    ended: Failure | None = None
+
+    proof: Proof | None = None
+    commits: list[str | None] = []
+
+    def dump(self) -> object:
+        return msgspec.to_builtins(self)
+
+    @classmethod
+    def load(cls, text: str | None) -> Self | None:
+        # Through `json`, since msgspec refuses the file names that are not UTF-8.
+        return msgspec.convert(json.loads(text), cls) if text else None

@@ -1,0 +1,221 @@
+"""A step's work: its changes to the repositories of its home, kept and put back."""
+
+import os
+from collections.abc import Collection, Iterator, Sequence
+from pathlib import Path
+
+from treadle.checks.ignored import IgnoredFiles
+from treadle.engine.decide import Failure
+from treadle.engine.progress import Progress
+from treadle.engine.run import Run
+from treadle.git import ready
+from treadle.git.checkout import Checkout
+from treadle.git.history import untangle
+from treadle.git.ignore import caches_in
+from treadle.plan.errors import some
+from treadle.plan.model import Step
+from treadle.plan.naming import safe_name
+
+
+class Work:
+    def __init__(self, run: Run, step: Step, home: Sequence[Checkout], progress: Progress) -> None:
+        self.run, self.step, self.home, self.progress = run, step, home, progress
+        self.log = run.log(step)
+        self.cwd = home[0].repo.root / step.cwd
+        self.ignored = [IgnoredFiles(checkout.repo) for checkout in home]
+        #: Paths that are in the agent's own commits, whatever the working tree now says.
+        self.committed: list[set[str]] = [set() for _ in home]
+        #: Whether a person has committed since this step was taken up.
+        self.followed = False
+        #: The ref of the last snapshot that was kept, and what was kept under it.
+        self.ref: str | None = None
+        self._taken_up_at = progress.seq
+        self._kept: dict[tuple[Path, str, str], tuple[str, str, str]] = {}
+
+    @property
+    def changed(self) -> bool:
+        return any(checkout.now.changes for checkout in self.home)
+
+    @property
+    def trees(self) -> list[str]:
+        return [checkout.now.tree for checkout in self.home]
+
+    @property
+    def attempt_ref(self) -> str:
+        return f"refs/treadle/{self.run.id}/{safe_name(self.step.id)}/{self.progress.seq}"
+
+    @property
+    def is_kept(self) -> bool:
+        """Whether the attempt's ref may be taken."""
+        return self._taken_up_at == self.progress.seq or any(
+            ref == self.attempt_ref for _, ref, _ in self._kept
+        )
+
+    @property
+    def env(self) -> dict[str, str]:
+        marks = {"RUN": self.run.id, "STEP": self.step.id, "ATTEMPT": self.progress.number, "LANE": 0}
+        return {**self.step.env, **{f"TREADLE_{name}": str(value) for name, value in marks.items()}}
+
+    @property
+    def roots(self) -> dict[str, Path]:
+        """Each of the plan's repositories, where this step sees it."""
+        own = {name: checkout.repo.root for name, checkout in zip(self.step.repos, self.home, strict=True)}
+        return self.run.plan.repos | own
+
+    def paths(self) -> Iterator[tuple[Checkout, list[str]]]:
+        """Everything that the step has changed."""
+        for checkout, committed in zip(self.home, self.committed, strict=True):
+            yield checkout, sorted({change.path for change in checkout.now.changes} | committed)
+
+    def shown(self, checkout: Checkout, paths: Collection[str]) -> list[str]:
+        prefix = f"{self.step.repos[self.home.index(checkout)]}:" if len(self.home) > 1 else ""
+        return [prefix + path for path in paths]
+
+    def say(self, type: str, text: str) -> None:
+        self.log.note(f"[treadle: {text}]")
+        self.run.journal.event(type, text, self.step.id)
+
+    def save(self, *, durable: bool = False, **columns: object) -> None:
+        self.progress.bases = [checkout.base for checkout in self.home]
+        with self.run.journal.together(durable=durable):
+            self.run.journal.step(self.step.id, progress=self.progress.dump(), **columns)
+
+    async def snapshot(self) -> Failure | None:
+        """Look at the working trees, and take the agent's own commits off the branch."""
+        failures = [await self._snapshot(at, checkout) for at, checkout in enumerate(self.home)]
+        self.progress.trees = self.trees
+        return next(filter(None, failures), None)
+
+    async def _snapshot(self, at: int, checkout: Checkout) -> Failure | None:
+        repo, base = checkout.repo, checkout.base
+        head = await repo.head()
+        await checkout.scan()
+        if head and head.ref == base.ref:
+            failure = await self._settle_commits(at, checkout, head.commit)
+            if self.step.commit is not None and not failure and (what := ready.unfinished(repo)):
+                await repo.run(what, "--quit")  # or the user's next commit would complete it
+            return failure
+        if base.ref != "HEAD":
+            await self._settle_commits(at, checkout, await repo.resolve(base.ref) or base.head, here=False)
+        was, now = (
+            ref.removeprefix("refs/heads/") if ref != "HEAD" else "a detached HEAD"
+            for ref in (base.ref, head.ref if head else "an empty branch")
+        )
+        return Failure("branch", f"the branch changed from {was} to {now}", halts=True)
+
+    async def _settle_commits(
+        self, at: int, checkout: Checkout, tip: str, here: bool = True
+    ) -> Failure | None:
+        repo, ref = checkout.repo, checkout.base.ref
+        self.progress.tips[at], self.committed[at] = tip, set()
+        if tip == checkout.base.head:
+            return None
+        theirs, tangle = await untangle(repo, ref, checkout.base.head, tip, self.run.id)
+        if tangle and self.step.commit is not None:
+            return Failure(
+                "tangled",
+                f"{tangle}; put the branch right by hand, and resume goes on from there",
+                halts=True,
+            )
+        if theirs != checkout.base.head and not tangle:
+            await checkout.follow(theirs)
+            self.followed = True
+        if tip == checkout.base.head:
+            return None
+        # The user's untracked files may have been swept into a commit, which does not change them.
+        against = [await repo.changes(start, tip) for start in (checkout.base.head, checkout.base.tree)]
+        both = {change.path for change in against[0]} & {change.path for change in against[1]}
+        self.committed[at] = {path for path in both if not caches_in(path)}
+        if self.step.commit is not None:
+            kept = await self._keep(checkout, tip)
+            await repo.update_refs(f"treadle: fold into {self.step.id}", {ref: theirs}, {ref: tip})
+            self.progress.tips[at] = theirs
+            self.say("work.folded", f"the agent's own commits are off the branch, and kept under {kept[0]}")
+            if here:
+                await checkout.unstage()
+        return None
+
+    async def rest(self) -> None:
+        """Leave the last snapshot kept, and in the working tree only."""
+        await self.keep()
+        for checkout in self.home:
+            head = await checkout.repo.head()
+            if self.step.commit is not None and head == (checkout.base.head, checkout.base.ref):
+                await checkout.unstage()
+        self.progress.phase, self.progress.trees = "rest", self.trees
+
+    async def keep(self) -> None:
+        """Put the last snapshot under a ref, as this attempt's work."""
+        spans = []
+        for checkout in self.home:
+            if checkout.now.changes:
+                self.ref, before, after = await self._keep(checkout)
+                spans.append([self.step.repos[self.home.index(checkout)], before, after])
+        with self.run.journal.together():
+            self.run.journal.attempt(self.step.id, self.progress.seq, spans=spans)
+            self.run.journal.step(self.step.id, ref=self.ref if spans else None)
+
+    async def _keep(self, checkout: Checkout, *parents: str, suffix: str = "") -> tuple[str, str, str]:
+        """The ref, and the commits before and after the change. No ref is ever overwritten."""
+        repo, ref = checkout.repo, self.attempt_ref + suffix
+        key = (repo.root, ref, checkout.base.head + checkout.now.tree)
+        if parents or key not in self._kept:
+            before = checkout.base.head
+            if tree := await checkout.before():
+                before = await repo.commit_tree(tree, [before], f"Uncommitted files, before {self.step.id}\n")
+            message = f"Attempt {self.progress.seq} at {self.step.id}, in run {self.run.id}\n"
+            after = await repo.commit_tree(await checkout.stage(), [before, *parents], message)
+            ref += f"-{after[:8]}" if await repo.resolve(ref) else ""
+            # With loose files in them, no commit holds the trees that a resume needs.
+            trees = (
+                {"base": checkout.base.tree, "work": checkout.now.tree}
+                if checkout.loose and not suffix
+                else {}
+            )
+            held = {f"refs/treadle/{self.run.id}/_{name}": tree for name, tree in trees.items()}
+            await repo.update_refs("treadle: keep", {ref: after, **held})
+            self._kept[key] = (ref, before, after)
+        return self._kept[key]
+
+    async def put_back(
+        self, trees: Sequence[str], spare: Collection[Path] = (), by: str = "the checks"
+    ) -> None:
+        """Undo what has been written since `trees`, but for the files in `spare`."""
+        for checkout, tree, tip in zip(self.home, trees, self.progress.tips, strict=True):
+            repo = checkout.repo
+            await checkout.scan(again=True)
+            written = [
+                c for c in await repo.changes(tree, checkout.now.tree) if repo.root / c.path not in spare
+            ]
+            if written and (now := await repo.resolve(checkout.base.ref) or tip) != tip:
+                committed = {change.path for change in await repo.changes(tip, now)}  # by a person
+                written = [change for change in written if change.path not in committed]
+            repositories = {*checkout.now.nested, *(c.path for c in written)} & {
+                *checkout.now.new_repositories
+            }
+            if repositories:  # git cannot keep one, so it is left where it is
+                checkout.overlook(repositories)
+            if written:
+                ref, _, _ = await self._keep(checkout, suffix="-aside")
+                await checkout.revert(written)
+                names = some(self.shown(checkout, [change.path for change in written]))
+                self.say("work.put_back", f"put back what changed during {by}: {names} (kept under {ref})")
+
+    async def clear(self, spare: Collection[Path] = ()) -> None:
+        """Take the step's changes out of the working trees, but for the files in `spare`."""
+        for checkout in self.home:
+            if self.step.commit is None and (tip := await checkout.repo.resolve(checkout.base.ref)):
+                await checkout.follow(tip)  # the plan's commits stay
+            if changes := [c for c in checkout.now.changes if checkout.repo.root / c.path not in spare]:
+                ref, _, _ = await self._keep(checkout)
+                await checkout.revert(changes)
+                names = some(self.shown(checkout, [change.path for change in changes]))
+                self.say("work.cleared", f"cleared its changes: {names} (kept under {ref})")
+            if self.step.commit is not None:
+                await checkout.unstage()
+            await checkout.start()
+        self.run.journal.step(self.step.id, progress=None)
+
+    def relative(self, path: str) -> str:
+        root = self.run.plan.root
+        return os.path.relpath(path, root) if Path(path).is_relative_to(root) else path

@@ -1,0 +1,1 @@
+"""Files in, Plan out. Nothing outside this package knows a format."""

@@ -1,0 +1,83 @@
+"""The keys of a slice's front matter, and the part of the prompt that is made from them."""
+
+from typing import Annotated, ClassVar, Literal
+
+from msgspec import Struct
+
+from treadle.formats.names import StepType
+from treadle.formats.schema import From
+from treadle.formats.settings import Agent, StepDefaults
+from treadle.formats.values import (
+    Environment,
+    InsidePath,
+    Pattern,
+    Patterns,
+    Prose,
+    Slug,
+    concrete_path,
+    not_empty,
+)
+from treadle.formats.verify import Verify
+from treadle.plan.model import Approval, Sandbox
+
+Strings = Annotated[tuple[str, ...], From(list[str])]
+ExpectedPaths = Annotated[tuple[str, ...], From(list[Annotated[str, From(str, concrete_path)]])]
+
+
+class Engine(Struct, frozen=True):
+    short: ClassVar = "name"
+    later: ClassVar = ("max_cost", "capabilities")
+    name: Agent | None = None
+    model: str | None = None
+    effort: str | None = None
+    profile: str | None = None
+    sandbox: Sandbox | None = None
+    approval: Approval | None = None
+    web_search: bool | None = None
+    images: Strings | None = None
+
+
+class FrontMatter(StepDefaults, frozen=True, kw_only=True):
+    later = StepDefaults.later | {"lane", "priority", "check_retries", "agent_control", "execution"}
+    aliases: ClassVar[dict[str, str]] = {"agent": "engine"}
+
+    id: Slug | None = None
+    type: StepType | None = None
+    role: Slug | None = None
+    depends_on: Strings | None = None
+    context_mode: Literal["shared", "fresh"] | None = None
+    acceptance_criteria: Prose = ()
+    validation: Prose = ()
+    allowed_paths: Annotated[tuple[str, ...], From(list[Pattern], not_empty)] = ()
+    forbidden_paths: Patterns = ()
+    expected_paths: ExpectedPaths | None = None
+    engine: Engine = Engine()
+    web_search: bool = False
+    images: Strings = ()
+    working_directory: InsidePath = "."
+    labels: Strings = ()
+    env: Environment = {}
+    gate_outcome: Literal["BLOCKED"] | None = None
+    verify: Verify = ()
+
+    def semantics(self) -> str:
+        """Empty where none of its keys is set."""
+        sections = {
+            "Task ID": self.id,
+            "Task Type": self.type,
+            "Role": self.role,
+            "Dependencies": self.depends_on,
+            "Context Mode": self.context_mode,
+            "Acceptance Criteria": self.acceptance_criteria,
+            "Allowed Paths": self.allowed_paths,
+            "Forbidden Paths": self.forbidden_paths,
+            "Expected Paths": self.expected_paths,
+            "Validation": self.validation,
+        }
+        parts = [
+            f"## {heading}\n\n"
+            + "\n".join(f"- {value}" for value in ([values] if isinstance(values, str) else values))
+            for heading, values in sections.items()
+            if values
+        ]
+        return "\n\n".join(["# Task Semantics (v3)", *parts]) if parts else ""

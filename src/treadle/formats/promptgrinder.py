@@ -1,0 +1,146 @@
+"""PromptGrinder's config files and variables."""
+
+import os
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Annotated, Any, ClassVar, Literal
+
+from msgspec import Struct
+
+from treadle.formats.files import Files
+from treadle.formats.schema import From, Reader, keys_of
+from treadle.formats.values import Duration
+from treadle.plan.errors import suggest
+from treadle.plan.model import Approval, Sandbox
+from treadle.plan.nodes import Node
+
+_PREFIX = "PROMPTGRINDER_"
+_NOT_KEYS = ("HOME", "PLAIN", "HEADLESS")
+_OPEN_ENDED = ("RUNTIME_", "SCHEDULER_RUNTIME_CONCURRENCY_")
+
+
+def recovery_attempts(count: int) -> int:
+    if count > 3:
+        raise ValueError("it can be 0 to 3")
+    return count
+
+
+class _Codex(Struct, frozen=True):
+    sandbox: Sandbox | None = None
+    approval: Approval | None = None
+    executable: str | None = None
+
+
+class _Engine(Struct, frozen=True):
+    short: ClassVar = "default"
+    default: str | None = None
+    codex: _Codex = _Codex()
+
+
+class _Terminal(Struct, frozen=True):
+    adapter: Literal["terminal", "iterm", "headless"] = "headless"
+    mode: Literal["normal", "dry-run"] = "normal"
+    close_on_finish: bool = True
+    close_on_failure: bool = False
+
+
+class _Worker(Struct, frozen=True):
+    heartbeat_interval: Duration | None = None
+    timeout: Duration | None = None
+
+
+class _Run(Struct, frozen=True):
+    engine: str | None = None
+
+
+class RunFolder(_Run, frozen=True):
+    repo: str | None = None
+    template: Literal["codex"] = "codex"
+    recovery_attempts: Annotated[int, From(int, recovery_attempts)] | None = None
+    resume: bool = False
+    fresh: bool = False
+    restart: bool = False
+    no_resume: bool = False
+    checkpoint: bool = False
+    commit_each: bool = False
+    require_clean_git: bool = False
+    include_specification: bool | None = None
+    detach: bool = False
+
+
+class _Scheduler(Struct, frozen=True):
+    project_concurrency: int = 0
+    runtime_concurrency: dict[str, int] = {}
+    lease_ttl: Duration | None = None
+
+
+class Settings(Struct, frozen=True):
+    engine: _Engine = _Engine()
+    terminal: _Terminal = _Terminal()
+    worker: _Worker = _Worker()
+    run: _Run = _Run()
+    run_folder: RunFolder = RunFolder()
+    scheduler: _Scheduler = _Scheduler()
+    runtime: dict[str, Any] = {}
+
+    def as_ours(self, folder: bool) -> dict[str, object]:
+        """What is set here, under the keys of our own config."""
+        codex = self.engine.codex
+        ours: dict[str, object] = {
+            "agent": (self.run_folder if folder else self.run).engine or self.engine.default or None,
+            "sandbox": codex.sandbox,
+            "approval": codex.approval,
+            "programs": {"codex": codex.executable} if codex.executable else None,
+            "timeout": None if self.worker.timeout is None else f"{self.worker.timeout:f}s",
+        }
+        if folder:
+            ours["include_specification"] = self.run_folder.include_specification
+            ours["recovery"] = {"recovery_attempts": self.run_folder.recovery_attempts}
+        return ours
+
+
+def _layers(files: Files, root: Path) -> list[list[tuple[Reader, Node | None]]]:
+    home = Path(os.environ.get(f"{_PREFIX}HOME") or Path.home() / ".promptgrinder")
+    paths = ([home / "templates/default.yaml", home / "config.yaml"], [root / ".ai/config.yaml"])
+    return [
+        *([(files.reader(path), files.yaml(path)) for path in level] for level in paths),
+        list(_variables(files)),
+    ]
+
+
+def levels(files: Files, root: Path) -> list[list[tuple[Reader, Settings]]]:
+    """What each source sets, lowest first, at the user's level, the project's and the environment's."""
+    found = _layers(files, root)
+    return [[(reader, reader.over(Settings(), node)) for reader, node in level if node] for level in found]
+
+
+def merged(files: Files, root: Path) -> Settings:
+    settings = Settings()
+    for level in _layers(files, root):
+        for reader, node in level:
+            settings = reader.over(settings, node)
+    return settings
+
+
+def _variables(files: Files) -> Iterator[tuple[Reader, Node | None]]:
+    for name, value in sorted(os.environ.items()):
+        key = name.removeprefix(_PREFIX)
+        if key == name or key in _NOT_KEYS or key.startswith(_OPEN_ENDED):
+            continue
+        paths = {"_".join(path).upper(): path for path in _leaves(Settings)} | {"ENGINE": ("engine",)}
+        if key not in paths:
+            hint = suggest(name, [f"{_PREFIX}{known}".lower() for known in paths])
+            files.reader(name).problem(0, "unknown variable", hint)
+        elif value:
+            nested: object = value
+            for part in reversed(paths[key]):
+                nested = {part: nested}
+            yield files.reader(name), Node.of(nested)
+
+
+def _leaves(kind: type[Struct]) -> Iterator[tuple[str, ...]]:
+    for key, field in keys_of(kind).items():
+        if isinstance(field, type) and issubclass(field, Struct):
+            yield from ((key, *rest) for rest in _leaves(field))
+        else:
+            yield (key,)

@@ -1,0 +1,222 @@
+"""Reading YAML nodes into typed records, and reporting every problem with its line.
+
+A format declares its keys as a `Struct`, and this module does the rest:
+
+- `tuple[X, ...]` is a list or one entry, and `Annotated[tuple[X, ...], From(list[X])]` only a list.
+- A union is told apart by shape: text, list or mapping.
+- `Annotated[T, From(S, convert)]` reads an `S`, and converts it. A `ValueError` is a problem.
+- A Struct may have `short` (the field that a bare string fills), `aliases`, `later` (keys that
+  treadle knows and cannot run yet) and `tolerant` (unknown keys pass).
+"""
+
+import types
+from collections.abc import Callable
+from contextlib import suppress
+from functools import cache
+from typing import (
+    Annotated,
+    Any,
+    Literal,
+    NamedTuple,
+    TypeVar,
+    Union,
+    cast,
+    get_args,
+    get_origin,
+    get_type_hints,
+)
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from treadle.plan.errors import Problem, suggest
+from treadle.plan.nodes import Node
+
+S = TypeVar("S", bound=Struct)
+_TRUTHS = {
+    "true": True,
+    "yes": True,
+    "on": True,
+    "1": True,
+    "false": False,
+    "no": False,
+    "off": False,
+    "0": False,
+}
+
+
+class From(NamedTuple):
+    source: Any
+    convert: Callable[[Any], Any] = tuple
+
+
+class Custom(NamedTuple):
+    """Marks a type that a function reads from its node."""
+
+    read: "Callable[[Reader, Node, str], Any]"
+
+
+class Invalid(Exception):
+    """The value is of no use. Its problem has been reported."""
+
+
+class Reader:
+    """Reads the nodes of one file, adding to lists that several files share."""
+
+    def __init__(self, file: str | None, problems: list[Problem], warnings: list[Problem]) -> None:
+        self.file = file
+        self.problems = problems
+        self.warnings = warnings
+
+    def problem(self, line: int, cause: str, hint: str | None = None) -> Invalid:
+        self.problems.append(Problem(cause, hint, self.file, line or None))
+        return Invalid()
+
+    def warn(self, line: int, cause: str, hint: str | None = None) -> None:
+        self.warnings.append(Problem(cause, hint, self.file, line or None))
+
+    def over(self, base: S, node: Node | None, name: str = "the file") -> S:
+        """`base`, with the keys that `node` sets. Mappings merge, and a bad value is left out."""
+        with suppress(Invalid):
+            if node is not None and node.value is not None:
+                return cast(S, self.read(node, type(base), name, base))
+        return base
+
+    def read(self, node: Node, kind: Any, name: str, base: Any = None) -> Any:
+        origin, args = get_origin(kind), get_args(kind)
+        if origin is Annotated:
+            if isinstance(args[1], Custom):
+                return args[1].read(self, node, name)
+            return self._checked(node, name, args[1].convert, self.read(node, args[1].source, name, base))
+        if origin in (Union, types.UnionType):
+            options = [option for option in args if option is not type(None)]
+            fitting = (option for option in options if _shape(option) is type(node.value))
+            return self.read(node, next(fitting, options[0]), name, base)
+        if origin in (tuple, list):
+            return self._list(node, args[0], name, or_one=origin is tuple)
+        if origin is dict:
+            return self._dict(node, args, name, base)
+        if kind is Any:
+            return node.plain()
+        if isinstance(kind, type) and issubclass(kind, Struct):
+            return self._struct(node, kind, name, base)
+        return self._scalar(node, kind, name)
+
+    def _scalar(self, node: Node, kind: Any, name: str) -> Any:
+        text = node.value
+        if not isinstance(text, str):
+            hint = (
+                "put quotes around text that holds ': ', or starts with { or [" if text is not None else None
+            )
+            raise self._wrong(node, name, "a single value", hint)
+        if "\0" in text:
+            raise self.problem(node.line, f"{name} holds a NUL character")
+        if get_origin(kind) is Literal:
+            if text not in get_args(kind):
+                raise self.problem(node.line, f"{name} cannot be {text!r}", suggest(text, get_args(kind)))
+        elif kind is bool:
+            if text.lower() not in _TRUTHS:
+                raise self._wrong(node, name, "true or false")
+            return _TRUTHS[text.lower()]
+        elif kind is int:
+            if not (text.isascii() and text.isdigit() and len(text) < 19):
+                raise self._wrong(node, name, "a whole number, 0 or more")
+            return int(text)
+        return text
+
+    def _list(self, node: Node, kind: Any, name: str, or_one: bool) -> tuple[Any, ...]:
+        if node.value is None:
+            return ()
+        if not isinstance(node.value, list) and not or_one:
+            raise self._wrong(node, name, "a list", f"write it as [{node.value}]" if node.size == 1 else None)
+        items = node.value if isinstance(node.value, list) else [node]
+        return tuple(self._all(lambda item: self.read(item, kind, name), items))
+
+    def _dict(self, node: Node, kinds: tuple[Any, ...], name: str, base: Any) -> dict[str, Any]:
+        if not isinstance(node.value, dict):
+            raise self._wrong(node, name, "a mapping")
+
+        def entry(pair: tuple[str, Node]) -> tuple[str, Any]:
+            key, item = pair
+            return self.read(Node(key, item.line), kinds[0], f"a key of {name}"), self.read(
+                item, kinds[1], repr(key)
+            )
+
+        return {**(base or {}), **dict(self._all(entry, list(node.value.items())))}
+
+    def _struct(self, node: Node, kind: type[Struct], name: str, base: Struct | None) -> Struct:
+        fields, required = _fields(kind)
+        entries = node.value
+        if isinstance(entries, str) and hasattr(kind, "short"):
+            entries = {kind.short: node}
+        if not isinstance(entries, dict):
+            raise self._wrong(node, name, "a mapping of keys to values")
+        known = len(self.problems)
+        values = {}
+        for spelt, item in entries.items():
+            key = getattr(kind, "aliases", {}).get(spelt, spelt)
+            if spelt in getattr(kind, "later", ()):
+                self.problem(item.line, f"{spelt!r} is not supported by this version of treadle", "remove it")
+            elif key in fields:
+                field, field_kind = fields[key]
+                if item.value is not None or _shape(field_kind) is list or field_kind is Any:
+                    with suppress(Invalid):
+                        label = name if item is node else repr(spelt)
+                        values[field] = self.read(item, field_kind, label, getattr(base, field, None))
+            elif not getattr(kind, "tolerant", False):
+                self.problem(item.line, f"unknown key {spelt!r}", suggest(spelt, fields))
+        if base is not None:
+            return self._checked(node, name, lambda given: replace(base, **given), values)
+        if len(self.problems) > known:
+            raise Invalid
+        if missing := [key for key in required if key not in values]:
+            raise self.problem(node.line, f"{name} needs {' and '.join(map(repr, missing))}")
+        return self._checked(node, name, lambda given: kind(**given), values)
+
+    def _all(self, read: Callable[[Any], Any], items: list[Any]) -> list[Any]:
+        """Read every item, so that one bad item does not hide the next."""
+        values = []
+        for item in items:
+            with suppress(Invalid):
+                values.append(read(item))
+        if len(values) < len(items):
+            raise Invalid
+        return values
+
+    def _checked(self, node: Node, name: str, convert: Callable[[Any], S], value: Any) -> S:
+        try:
+            return convert(value)
+        except ValueError as error:
+            raise self.problem(node.line, f"{name}: {error.args[0]}", *error.args[1:2]) from None
+
+    def _wrong(self, node: Node, name: str, wanted: str, hint: str | None = None) -> Invalid:
+        shapes = {list: "a list", dict: "a mapping", type(None): "empty"}
+        found = shapes.get(type(node.value)) or repr(node.value)[:60]
+        return self.problem(node.line, f"{name} must be {wanted}, not {found}", hint)
+
+
+@cache
+def _fields(kind: type[Struct]) -> tuple[dict[str, tuple[str, Any]], list[str]]:
+    """Each key's field and type, and the fields that have no default."""
+    import msgspec.structs
+
+    hints = get_type_hints(kind, include_extras=True)
+    infos = msgspec.structs.fields(kind)
+    return {info.encode_name: (info.name, hints[info.name]) for info in infos}, [
+        i.name for i in infos if i.required
+    ]
+
+
+def keys_of(kind: type[Struct]) -> dict[str, Any]:
+    return {key: field_kind for key, (_, field_kind) in _fields(kind)[0].items()}
+
+
+def _shape(kind: Any) -> type:
+    origin, args = get_origin(kind), get_args(kind)
+    if origin is Annotated:
+        return _shape(args[1].source) if isinstance(args[1], From) else list
+    if origin in (Union, types.UnionType):
+        return _shape(args[0])
+    if origin in (tuple, list):
+        return list
+    return dict if origin is dict or (isinstance(kind, type) and issubclass(kind, Struct)) else str

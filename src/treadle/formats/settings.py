@@ -1,0 +1,135 @@
+"""Settings, and their precedence: flags, environment, project, user, built-in."""
+
+import os
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Annotated, ClassVar
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from treadle.agents import NAMES
+from treadle.formats import promptgrinder
+from treadle.formats.files import Files
+from treadle.formats.schema import From, keys_of
+from treadle.formats.values import Duration, Message, PositiveDuration
+from treadle.formats.verify import Verify
+from treadle.plan.errors import suggest
+from treadle.plan.model import AgentSpec, Approval, Sandbox
+from treadle.plan.nodes import Node
+from treadle.plan.recovery import Recovery
+from treadle.plan.script import Script
+
+_LATER_AGENTS = {"acp", "gemini", "opencode", "copilot", "amp", "cursor", "antigravity"}
+_LATER_AGENTS |= {"openai", "anthropic", "xai", "openrouter"}
+
+
+def agent_spec(text: str) -> AgentSpec:
+    """`NAME`, `NAME:MODEL` or `cmd:COMMAND`."""
+    name, _, rest = (part.strip() for part in text.partition(":"))
+    if name in _LATER_AGENTS:
+        raise ValueError(
+            f"the agent {name!r} is not supported by this version of treadle", "try it as 'cmd:COMMAND'"
+        )
+    if name not in NAMES:
+        raise ValueError(f"unknown agent {name!r}", suggest(name, NAMES))
+    if name == "cmd" and not rest:
+        raise ValueError("the command is missing", "write 'cmd:COMMAND'")
+    return AgentSpec(name, program=rest) if name == "cmd" else AgentSpec(name, model=rest or None)
+
+
+Agent = Annotated[AgentSpec, From(str, agent_spec)]
+
+
+class StepDefaults(Struct, frozen=True, kw_only=True):
+    """The keys that both a step and a config file may set."""
+
+    later: ClassVar[frozenset[str]] = frozenset(
+        {"protect", "must_fail_first", "approve", "review", "escalate"}
+    )
+
+    effort: str | None = None
+    sandbox: Sandbox = "workspace-write"
+    approval: Approval = "never"
+    network: bool = False
+    timeout: Duration | None = None
+    idle_timeout: PositiveDuration = 1800
+    check_timeout: PositiveDuration = 1800
+    allow_empty: bool | None = None
+    commit: Message | None = None
+    recovery: Recovery = Recovery()
+    simulate: Script = Script()
+
+
+class Config(StepDefaults, frozen=True, kw_only=True):
+    """The keys of `config.yaml`."""
+
+    later = StepDefaults.later | {
+        "jobs",
+        "check_inputs",
+        "check_jobs",
+        "check_retries",
+        "setup",
+        "copy",
+        "notify",
+    }
+    later |= {"max_tokens", "max_cost", "max_time"}
+
+    agent: Agent | None = None
+    model: str | None = None
+    verify: Verify = ()
+    #: The program for each agent, where it is not the one on PATH.
+    programs: dict[str, str] = {}
+    include_specification: bool = False
+
+
+class Flags(Struct, frozen=True, kw_only=True):
+    """The options of `run` that shape the Plan. They win over config files and over a step's own keys."""
+
+    agent: Agent | None = None
+    model: str | None = None
+    effort: str | None = None
+    sandbox: Sandbox | None = None
+    network: bool | None = None
+    verify: Verify = ()
+    no_commit: bool = False
+    run_validation: bool = False
+    recovery_attempts: Annotated[int, From(int, promptgrinder.recovery_attempts)] | None = None
+    include_specification: bool | None = None
+    require_clean_git: bool = False
+    rollback_on_failure: bool = False
+    shared_context: bool = False
+    from_step: str | None = None
+    through: str | None = None
+
+
+def read_flags(files: Files, options: Mapping[str, object]) -> Flags:
+    flags = Flags()
+    for key, value in options.items():
+        label = "--" + key.removesuffix("_step").replace("_", "-")
+        flags = files.reader(label).over(flags, Node.of({key: value}))
+    return flags
+
+
+def read_config(files: Files, root: Path, folder: bool) -> Config:
+    """`folder` says whether the plan is one, since PromptGrinder has separate settings for those."""
+    user = Path(os.environ.get("XDG_CONFIG_HOME") or Path.home() / ".config", "treadle")
+    config = Config()
+    for theirs, ours in zip(promptgrinder.levels(files, root), (user, root / ".treadle", None), strict=True):
+        for reader, settings in theirs:
+            config = reader.over(config, Node.of(settings.as_ours(folder)))
+        if ours is None:
+            continue
+        if (misnamed := ours / "config.yml").exists():
+            files.reader(misnamed).problem(0, "this file is not read", "rename it to config.yaml")
+        config = _over(config, files, ours / "config.yaml", files.yaml(ours / "config.yaml"))
+    for key in (*keys_of(Config), *Config.later):
+        if value := os.environ.get(name := f"TREADLE_{key.upper()}"):
+            config = _over(config, files, name, Node.of({key: value}))
+    return config
+
+
+def _over(config: Config, files: Files, where: Path | str, node: Node | None) -> Config:
+    if node and node.get("agent"):  # a model that was set for another agent does not carry over
+        config = replace(config, model=None)
+    return files.reader(where).over(config, node)

@@ -1,0 +1,250 @@
+"""Snapshots of one working tree, taken and put back through private indexes.
+
+Git replaces an index by rename, so a hard link to one is a free copy that keeps its timestamps.
+Whatever an agent does to the real index cannot reach ours.
+
+A snapshot holds every file that is not ignored. *Loose* files are those that differed from HEAD
+when the step began, such as the user's untracked notes. They are in the snapshot, so that an edit
+to them is seen and can be undone, and are left out of the commit unless the step touched them.
+"""
+
+import asyncio
+import os
+import time
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from treadle.git.ignore import caches_in, write_excludes
+from treadle.git.repo import GITLINK, Change, Entry, Repo
+from treadle.plan.errors import Trouble
+
+#: An untracked file above this size is treated as ignored, rather than copied into git.
+LARGE = 64 << 20
+
+
+class Base(Struct, frozen=True):
+    """A working tree as a step found it."""
+
+    ref: str
+    head: str
+    tree: str
+    began: float
+    #: Untracked paths that snapshots pass over.
+    unseen: tuple[str, ...] = ()
+
+
+class Snapshot(Struct, frozen=True):
+    tree: str
+    #: Against the base.
+    changes: list[Change]
+    #: Repositories that have appeared inside the tree and have no commit, which git cannot record.
+    nested: list[str] = []
+
+    @property
+    def new_repositories(self) -> list[str]:
+        added = (c.path for c in self.changes if c.new.mode == GITLINK and c.old.mode != GITLINK)
+        return [*self.nested, *added]
+
+
+class Checkout:
+    base: Base
+    #: The working tree as last seen. The index `_work` always describes it.
+    now: Snapshot
+
+    def __init__(self, repo: Repo) -> None:
+        self.repo = repo
+        self.loose: dict[str, Change] = {}
+        #: The paths that have differed from the base in any snapshot since it was set, or just before.
+        self.stirred: set[str] = set()
+        self.real_index = repo.git_dir / "index"
+        self._base, self._work, self._scratch, self._excludes, self.staged_index = (
+            repo.private / name for name in ("base", "work", "scratch", "excludes", "staged")
+        )
+        self._published: tuple[int, int] | None = None
+
+    async def start(self, status: Mapping[str, str] | None = None) -> None:
+        """Take the working tree as it is for the base. `status` saves a scan, if it is at hand."""
+        status = await self.repo.status() if status is None else status
+        head = await self.repo.head()
+        assert head
+        untracked = [path for path, code in status.items() if code == "??" and not caches_in(path)]
+        unseen = (p for p in untracked if p.endswith("/") or _size(self.repo.root / p) > LARGE)
+        tree = await self.repo.git("rev-parse", f"{head.commit}^{{tree}}")
+        self._set_base(Base(head.ref, head.commit, tree, time.time(), tuple(unseen)))
+        await self._borrow_real_index(tree if status else None)
+        if status:
+            await self.scan()
+            self.loose = {change.path: change for change in self.now.changes}
+            self.advance(head.commit, committed=False)
+        else:
+            self.loose = {}
+
+    async def resume(self, base: Base) -> None:
+        """Take up the base of an unfinished step."""
+        self._set_base(base)
+        await self._borrow_real_index(base.tree)
+        self._published = None
+        await self._find_loose()
+
+    async def scan(self, *, again: bool = False) -> Snapshot:
+        """Look at the working tree. `again` builds on the last look, for after checks and hooks."""
+        if not again:
+            _link(self._base, self._work)
+        excludes = ("-c", f"core.excludesFile={self._excludes}", "-c", "core.safecrlf=false")
+        added = await self.repo.run(*excludes, "add", "--all", "--ignore-errors", index=self._work)
+        nested = []
+        if added.status:
+            left = await self.repo.names(
+                *excludes, "ls-files", "-z", "-o", "--exclude-standard", index=self._work
+            )
+            if not (nested := [path.rstrip("/") for path in left if path.endswith("/")]):
+                raise Trouble(f"git add failed in {self.repo.root}: {os.fsdecode(added.err).strip()}")
+        await self._look(await self.repo.git("write-tree", index=self._work), nested)
+        if exposed := self._exposed():
+            self.overlook(change.path for change in exposed)
+            await self._look(await self._edit(self._work, _old(exposed)), nested)
+        return self.now
+
+    def overlook(self, paths: Iterable[str]) -> None:
+        """Have later scans pass over these untracked paths."""
+        self.base = replace(self.base, unseen=(*self.base.unseen, *paths))
+        write_excludes(self.repo, self.base.unseen, self._excludes)
+
+    async def revert(self, changes: Iterable[Change]) -> None:
+        """Give these paths their old content, in the working tree. The rest stays as last seen."""
+        if entries := _old(changes):
+            _link(self._work, self._scratch)
+            await self.show(await self._edit(self._scratch, entries))
+
+    async def show(self, tree: str) -> None:
+        """Make the working tree, as last seen, into `tree`."""
+        if tree != self.now.tree:
+            await self.repo.git(
+                "read-tree", "--reset", "-u", "--no-recurse-submodules", tree, index=self._work
+            )
+            await self._look(tree, self.now.nested)
+
+    async def stage(self) -> str:
+        """The tree to commit: HEAD with the step's changes. `staged_index` then holds it."""
+        touched = {change.path for change in self.now.changes}
+        _link(self._work, self.staged_index)
+        untouched = _old(change for path, change in self.loose.items() if path not in touched)
+        return await self._edit(self.staged_index, untouched) if untouched else self.now.tree
+
+    async def before(self) -> str | None:
+        """If the step touched loose files, a tree of HEAD with those as they were."""
+        if not any(change.path in self.loose for change in self.now.changes):
+            return None
+        await self.stage()
+        _link(self.staged_index, self._scratch)
+        return await self._edit(self._scratch, _old(self.now.changes))
+
+    async def absorb(self, changes: Iterable[Change], head: str | None = None) -> None:
+        """Make changes part of the base, since they are not the step's; `head` may have them."""
+        tree = await self._edit(self._base, {change.path: change.new for change in changes})
+        self.base = replace(self.base, tree=tree, head=head or self.base.head)
+        await self._find_loose()
+        self.now = replace(self.now, changes=await self.repo.changes(tree, self.now.tree))
+
+    async def follow(self, head: str) -> None:
+        """Go on from a commit that somebody else put on the branch."""
+        await self.absorb(await self.repo.changes(self.base.head, head), head)
+
+    def advance(self, head: str, *, committed: bool = True) -> None:
+        """Make the last snapshot the base of the next step. If `committed`, `head` has its changes."""
+        changed = self.now.changes
+        if committed:
+            for change in changed:
+                self.loose.pop(change.path, None)
+        _link(self._work, self._base)
+        self.base = replace(self.base, head=head, tree=self.now.tree, began=time.time())
+        self.now = Snapshot(self.now.tree, [])
+        self.stirred = {change.path for change in changed}
+
+    async def carry(self, head: str) -> None:
+        """Like `advance`, where the plan owns the commits: what `head` lacks stays loose."""
+        self.advance(head, committed=False)
+        await self._find_loose()
+
+    async def publish(self, index: Path) -> None:
+        """Make one of our indexes the real one, taking git's lock as git would."""
+        lock = self.real_index.with_name("index.lock")
+        for _ in range(50):
+            try:
+                os.link(index, lock)
+                break
+            except FileExistsError:  # an editor's `git status` holds it for a moment
+                await asyncio.sleep(0.1)
+        else:
+            raise Trouble(f"{lock} is in the way; if no git command is running there, delete it")
+        if self.real_index.exists() and lock.samefile(self.real_index):
+            lock.unlink()  # a rename onto the same file would do nothing, and leave the lock
+        else:
+            lock.rename(self.real_index)
+        self._published = self._stamp()
+
+    async def unstage(self) -> None:
+        """Drop what an agent staged or hid in the real index. The working tree keeps it all."""
+        if self._published != self._stamp():
+            _link(self._base, self._scratch)
+            if self.loose:
+                await self._edit(self._scratch, _old(self.loose.values()))
+            await self.publish(self._scratch)
+
+    def _stamp(self) -> tuple[int, int]:
+        status = self.real_index.stat() if self.real_index.exists() else None
+        return (status.st_ino, status.st_mtime_ns) if status else (0, 0)
+
+    def _set_base(self, base: Base) -> None:
+        self.base = base
+        self.now = Snapshot(base.tree, [])
+        write_excludes(self.repo, base.unseen, self._excludes)
+
+    async def _borrow_real_index(self, tree: str | None) -> None:
+        """Start from the real index, for what it knows of the files' timestamps."""
+        self._published = self._stamp()
+        self._base.unlink(missing_ok=True)
+        if self.real_index.exists():
+            os.link(self.real_index, self._base)
+        if tree or not self._base.exists():
+            await self.repo.git("read-tree", "--reset", "-i", tree or self.base.tree, index=self._base)
+        _link(self._base, self._work)
+
+    async def _find_loose(self) -> None:
+        self.loose = {
+            change.path: change for change in await self.repo.changes(self.base.head, self.base.tree)
+        }
+
+    async def _look(self, tree: str, nested: list[str]) -> None:
+        changes = self.now.changes if tree == self.now.tree else await self.repo.changes(self.base.tree, tree)
+        self.now = Snapshot(tree, changes, nested)
+        self.stirred.update(change.path for change in changes)
+
+    async def _edit(self, index: Path, entries: Mapping[str, Entry]) -> str:
+        lines = "".join(f"{entry.mode} {entry.oid}\t{path}\0" for path, entry in entries.items())
+        await self.repo.git("update-index", "-z", "--index-info", stdin=lines, index=index)
+        return await self.repo.git("write-tree", index=index)
+
+    def _exposed(self) -> list[Change]:
+        """Ignored files that look new only because a .gitignore changed. They are the user's."""
+        if not any(os.path.basename(change.path) == ".gitignore" for change in self.now.changes):
+            return []
+        began = self.base.began - 0.02  # the file system's clock lags by a tick
+        added = (change for change in self.now.changes if change.is_addition)
+        return [change for change in added if (self.repo.root / change.path).lstat().st_ctime < began]
+
+
+def _old(changes: Iterable[Change]) -> dict[str, Entry]:
+    return {change.path: change.old for change in changes}
+
+
+def _size(path: Path) -> int:
+    return path.lstat().st_size if os.path.lexists(path) else 0
+
+
+def _link(source: Path, target: Path) -> None:
+    target.unlink(missing_ok=True)
+    os.link(source, target)

@@ -1,0 +1,159 @@
+"""Guarding what makes git run code: hooks, `.git/info/` and certain config keys.
+
+Their state is written down before an agent or a check runs. Whoever next holds the checkout,
+even after a crash, saves any change and puts it back before running git there.
+"""
+
+import asyncio
+import marshal
+import os
+import re
+import stat
+import time
+from collections.abc import AsyncIterator, Callable
+from contextlib import asynccontextmanager
+from pathlib import Path
+
+from treadle.git.hooks import hooks_dir
+from treadle.git.repo import Repo, config_entries
+
+_RUNS_CODE = re.compile(
+    r"core\.(hookspath|fsmonitor|sshcommand|editor|pager|askpass|gitproxy|worktree|attributesfile"
+    r"|excludesfile|alternaterefscommand)|commit\.gpgsign|sequence\.editor|interactive\.difffilter"
+    r"|(filter|alias|pager|hook|gpg|include|includeif|credential|difftool|mergetool)\..*"
+    r"|diff\.(external|.*\.(command|textconv))|merge\..*\.driver|trailer\..*\.(cmd|command)"
+    r"|remote\..*\.(uploadpack|receivepack|vcs)|submodule\..*\.update"
+)
+
+#: A file's mode and content; for a link, its target.
+State = tuple[int, bytes]
+
+
+class Guard:
+    def __init__(self, repo: Repo) -> None:
+        self.repo = repo
+        self._record = repo.private / "guard"
+        self._folders: list[str] | None = None
+        self._armed = 0
+        self._turn = asyncio.Lock()
+
+    @asynccontextmanager
+    async def watch(self, report: Callable[[str], None]) -> AsyncIterator[None]:
+        """Guard a program. Programs that overlap share the record that the first one made."""
+        async with self._turn:
+            await (self.put_back(report) if self._armed else self._arm())
+            self._armed += 1
+        try:
+            yield
+        finally:
+            self._armed -= 1
+            async with self._turn:
+                await self.put_back(report)
+
+    async def _arm(self) -> None:
+        if self._folders is None:
+            self._folders = [str(self.repo.common_dir / "hooks"), str(self.repo.common_dir / "info")]
+            hooks = hooks_dir(self.repo)
+            # Tracked hooks are the project's own files, which a step may be asked to change.
+            if (
+                str(hooks) not in self._folders
+                and not (await self.repo.run("ls-files", "--", str(hooks))).out
+            ):
+                self._folders.append(str(hooks))
+        configs = [
+            str(self.repo.common_dir / "config"),
+            str(self.repo.git_dir / "config.worktree"),
+            os.environ.get("GIT_CONFIG_GLOBAL") or os.path.expanduser("~/.gitconfig"),
+            os.path.expanduser(f"{os.environ.get('XDG_CONFIG_HOME') or '~/.config'}/git/config"),
+        ]
+        record = (self._folders, _files(self._folders), {path: _content(path) for path in configs})
+        new = self._record.with_suffix(".new")
+        new.write_bytes(marshal.dumps(record))
+        new.rename(self._record)
+
+    async def put_back(self, report: Callable[[str], None]) -> None:
+        """Undo what has changed since the record was made, if there is one."""
+        if not self._record.exists():
+            return
+        saved = self.repo.private / f"saved-{time.time_ns()}"
+        touched = []
+        if data := self._record.read_bytes():  # a power cut can leave it empty
+            folders, files, configs = marshal.loads(data)
+            now = _files(folders)
+            for path in sorted(files.keys() | now.keys()):
+                if files.get(path) != now.get(path):
+                    _save(saved, path, now.get(path, (0, b""))[1])
+                    _put_back(path, files.get(path))
+                    touched.append(os.path.relpath(path, self.repo.root))
+            for path, content in configs.items():
+                if content != _content(path):
+                    touched += await self._put_back_keys(path, content, saved)
+        if not self._armed:
+            self._record.unlink()
+        if touched:
+            names = ", ".join(touched)
+            report(f"git's hooks or settings were changed, and are put back: {names} (saved in {saved})")
+            await self.repo.read_config()
+
+    async def _put_back_keys(self, path: str, old: bytes, saved: Path) -> list[str]:
+        """Other keys, such as a branch's upstream, stay as they now are."""
+        new = _content(path)
+        before, after = await self._dangerous(old), await self._dangerous(new)
+        if before == after:
+            return []
+        _save(saved, path, new)
+        if before is None or after is None:  # git cannot read it
+            Path(path).write_bytes(old)
+            return [path]
+        keys = sorted(key for key in before.keys() | after.keys() if before.get(key) != after.get(key))
+        for key in keys:
+            await self.repo.run("-C", "/", "config", "--file", path, "--unset-all", key)
+            for value in before.get(key, []):
+                await self.repo.git("-C", "/", "config", "--file", path, "--add", key, value)
+        return keys
+
+    async def _dangerous(self, config: bytes) -> dict[str, list[str]] | None:
+        args = ("-C", "/", "config", "--no-includes", "--file", "-", "--list", "-z")
+        done = await self.repo.run(*args, stdin=os.fsdecode(config))
+        found: dict[str, list[str]] = {}
+        for key, value in config_entries(os.fsdecode(done.out)):
+            if _RUNS_CODE.fullmatch(key):
+                found.setdefault(key, []).append(value)
+        return None if done.status else found
+
+
+def _files(folders: list[str]) -> dict[str, State]:
+    found = {}
+    for folder in folders:
+        for parent, _, names in os.walk(folder):
+            # `git gc` rewrites info/refs, which runs nothing.
+            for name in (name for name in names if not name.endswith(".sample") and name != "refs"):
+                path = os.path.join(parent, name)
+                mode = os.lstat(path).st_mode
+                found[path] = (mode, os.fsencode(os.readlink(path)) if stat.S_ISLNK(mode) else _content(path))
+    return found
+
+
+def _content(path: str) -> bytes:
+    if not os.path.isfile(path):
+        return b""
+    with open(path, "rb") as file:
+        return file.read()
+
+
+def _save(folder: Path, path: str, content: bytes) -> None:
+    target = folder.joinpath(*Path(path).parts[-2:])
+    target.parent.mkdir(parents=True, exist_ok=True)
+    target.write_bytes(content)
+
+
+def _put_back(path: str, state: State | None) -> None:
+    Path(path).unlink(missing_ok=True)
+    if state:
+        mode, content = state
+        Path(path).parent.mkdir(parents=True, exist_ok=True)
+        if stat.S_ISLNK(mode):
+            os.symlink(content, os.fsencode(path))
+        else:
+            Path(path).write_bytes(content)
+            os.chmod(path, stat.S_IMODE(mode))

@@ -1,0 +1,38 @@
+"""Telling an agent's commits from a person's, by the reflog."""
+
+from typing import NamedTuple
+
+from treadle.git.repo import Repo
+
+
+class Moves(NamedTuple):
+    #: The branch as people left it. What lies above it is the agent's.
+    theirs: str
+    #: Why the agent's commits cannot be taken off the branch.
+    tangle: str | None = None
+
+
+def agent_mark(run: str) -> str:
+    """The agent's `GIT_REFLOG_ACTION`."""
+    return f"treadle {run} agent"
+
+
+async def untangle(repo: Repo, ref: str, old: str, tip: str, run: str) -> Moves:
+    """Who moved `ref` from `old` to `tip`."""
+    entries = []
+    for line in await repo.names("log", "--walk-reflogs", "-z", "--format=%H %gs", "-n", "1000", ref, "--"):
+        commit, _, action = line.partition(" ")
+        if commit == old:
+            break
+        entries.append((commit, action.startswith(agent_mark(run))))
+    if not entries:
+        return Moves(tip, "the branch moved, and there is no reflog to tell who moved it")
+    first = next((at for at, (_, by_agent) in enumerate(entries) if not by_agent), len(entries))
+    theirs = entries[first][0] if first < len(entries) else old
+    for commit, by_agent in entries[first:]:
+        if by_agent and not await repo.is_ancestor(commit, old) and await repo.is_ancestor(commit, theirs):
+            return Moves(tip, f"somebody committed on top of the agent's unchecked commit {commit[:10]}")
+    span = ("rev-list", "--count", tip, f"^{theirs}")
+    if theirs != tip and await repo.git(*span) != await repo.git(*span, "--not", "--remotes"):
+        return Moves(tip, f"the agent moved the branch to {tip[:10]}, over commits that a remote has too")
+    return Moves(theirs)

@@ -1,0 +1,74 @@
+"""Running the user's commit hooks and signing, as `git commit` would.
+
+`git commit` itself would scan the tree again, and commit whatever a hook had restaged, unchecked.
+"""
+
+import asyncio
+import os
+import tempfile
+from pathlib import Path
+
+from treadle.git.repo import Repo
+from treadle.process.output import Text, last_lines
+from treadle.process.pool import Job
+
+#: Long enough to touch a security key, too short to wait all night at a passphrase prompt.
+SIGNING_SECONDS = 60
+
+
+class Refusal(Exception):
+    """A hook, or the signing program, said no."""
+
+    def __init__(self, who: str, output: str) -> None:
+        super().__init__(who)
+        self.who = who
+        self.output = last_lines(output)
+
+
+def hooks_dir(repo: Repo) -> Path:
+    return repo.root / Path(repo.config.get("core.hookspath", repo.common_dir / "hooks")).expanduser()
+
+
+def has_hook(repo: Repo, name: str) -> bool:
+    return os.access(hooks_dir(repo) / name, os.X_OK)
+
+
+async def run_hook(repo: Repo, name: str, *args: str, index: Path | None, seconds: float) -> None:
+    if has_hook(repo, name):
+        env = {"GIT_EDITOR": ":"} | ({"GIT_INDEX_FILE": str(index)} if index else {})
+        await _run(
+            repo, f"{name} hook", Job(["git", "hook", "run", name, "--", *args], repo.root, env), seconds
+        )
+
+
+async def hooked_message(repo: Repo, message: str, index: Path | None, seconds: float) -> str:
+    """The message as the two message hooks leave it."""
+    if not has_hook(repo, "prepare-commit-msg") and not has_hook(repo, "commit-msg"):
+        return message
+    with tempfile.TemporaryDirectory() as folder:
+        file = Path(folder, "COMMIT_EDITMSG")
+        file.write_bytes(os.fsencode(message))
+        await run_hook(repo, "prepare-commit-msg", str(file), "message", index=index, seconds=seconds)
+        await run_hook(repo, "commit-msg", str(file), index=index, seconds=seconds)
+        return os.fsdecode(file.read_bytes()).strip() + "\n"
+
+
+async def make_commit(repo: Repo, tree: str, parent: str, message: str) -> str:
+    """A commit that is on no branch yet, signed if the user's commits are."""
+    if not repo.enabled("commit.gpgsign"):
+        return await repo.commit_tree(tree, [parent], message)
+    argv = ["git", "-c", "core.fsync=committed", "commit-tree", "-S", "-p", parent, tree]
+    job = Job(argv, repo.root, stdin=os.fsencode(message))
+    return (await _run(repo, "commit signing", job, SIGNING_SECONDS)).split()[-1]
+
+
+async def _run(repo: Repo, who: str, job: Job, seconds: float) -> str:
+    output = Text()
+    try:
+        async with asyncio.timeout(seconds):
+            status = await repo.pool.stream(job, output)
+    except TimeoutError:
+        raise Refusal(who, f"{output.result()}\nno answer after {seconds:g} s") from None
+    if status:
+        raise Refusal(who, output.result())
+    return output.result()

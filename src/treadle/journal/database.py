@@ -1,0 +1,103 @@
+"""Opening the journal, and its schema."""
+
+import os
+import sqlite3
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+
+from treadle.journal.home import home, make_home
+from treadle.plan.errors import Problem, Refused
+from treadle.process import locks
+
+VERSION = 1
+
+# Times are seconds since the epoch. Columns marked "json" hold JSON text.
+_SCHEMA = f"""
+BEGIN IMMEDIATE;
+CREATE TABLE runs (
+    id TEXT PRIMARY KEY,
+    checkout TEXT NOT NULL,          -- an id kept in the git folder, which survives a move
+    paths TEXT NOT NULL,             -- json: the plan's files or folder
+    repo TEXT NOT NULL, workdir TEXT NOT NULL, branch TEXT,
+    start TEXT NOT NULL,             -- the commit at which the run began
+    options TEXT NOT NULL DEFAULT '{{}}',   -- json: the flags that `resume` remembers
+    state TEXT NOT NULL, reason TEXT, next TEXT, waiting_until REAL,
+    created_at REAL NOT NULL, started_at REAL NOT NULL, updated_at REAL NOT NULL, ended_at REAL
+);
+CREATE INDEX runs_by_checkout ON runs (checkout, started_at);
+CREATE TABLE sources (               -- the files that the loader read at the latest start
+    run TEXT NOT NULL, path TEXT NOT NULL, digest TEXT,
+    PRIMARY KEY (run, path)
+) WITHOUT ROWID;
+CREATE TABLE steps (
+    run TEXT NOT NULL, id TEXT NOT NULL, position INTEGER NOT NULL,
+    title TEXT NOT NULL, fingerprint TEXT NOT NULL, agent TEXT NOT NULL, model TEXT,
+    labels TEXT NOT NULL DEFAULT '[]',     -- json
+    state TEXT NOT NULL DEFAULT 'pending', proof TEXT, reason TEXT, activity TEXT, log TEXT, ref TEXT,
+    commits TEXT NOT NULL DEFAULT '[]',    -- json
+    kept INTEGER NOT NULL DEFAULT 0, -- it counts even where its commits are not on the branch
+    findings TEXT NOT NULL DEFAULT '[]',   -- json: the checks that failed last
+    failure_report TEXT,             -- json
+    progress TEXT,                   -- json: how to go on with an unfinished step
+    answer TEXT, conversation TEXT,
+    started_at REAL, ended_at REAL,
+    PRIMARY KEY (run, id)
+);
+CREATE TABLE attempts (
+    run TEXT NOT NULL, step TEXT NOT NULL, seq INTEGER NOT NULL,
+    kind TEXT NOT NULL, state TEXT NOT NULL DEFAULT 'running', failure TEXT,
+    conversation TEXT,
+    totals TEXT,                     -- json: the conversation's usage so far, as the agent counts it
+    spans TEXT NOT NULL DEFAULT '[]',      -- json: [repository, commit before, commit after] of its work
+    input_tokens INTEGER, cached_input_tokens INTEGER, output_tokens INTEGER, reasoning_tokens INTEGER,
+    cost_usd REAL,
+    started_at REAL NOT NULL, ended_at REAL,
+    PRIMARY KEY (run, step, seq)
+);
+CREATE INDEX attempts_by_conversation ON attempts (conversation) WHERE conversation IS NOT NULL;
+CREATE TABLE events (
+    id INTEGER PRIMARY KEY, time REAL NOT NULL, run TEXT NOT NULL, step TEXT,
+    type TEXT NOT NULL, severity TEXT NOT NULL, text TEXT NOT NULL
+);
+CREATE INDEX events_by_run ON events (run, id);
+PRAGMA user_version = {VERSION};
+COMMIT;
+"""
+
+
+@contextmanager
+def connect(*, create: bool = False) -> Iterator[sqlite3.Connection]:
+    """The journal. Where there is none yet, and without `create`, an empty one in memory."""
+    path = home() / "journal.db"
+    if create and not path.exists():
+        _create()
+    found = path.exists()
+    with closing(sqlite3.connect(path if found else ":memory:", timeout=30, isolation_level=None)) as db:
+        db.row_factory = sqlite3.Row
+        if not found:
+            db.executescript(_SCHEMA)
+        try:
+            version = db.execute("PRAGMA user_version").fetchone()[0]
+        except sqlite3.DatabaseError as error:
+            hint = "check the disk and the folder's permissions; if it is damaged, move it away"
+            raise Refused(Problem(f"the journal cannot be read: {error}", hint, str(path))) from error
+        if version != VERSION:
+            cause = f"the journal has format {version}, and this treadle reads format {VERSION}"
+            raise Refused(Problem(cause, "upgrade treadle", str(path)))
+        yield db
+
+
+def _create() -> None:
+    """Build the journal aside and publish it by rename, so that nobody sees half a schema."""
+    folder = make_home()
+    lock = locks.acquire(folder / "journal.lock", wait=True)
+    assert lock is not None
+    try:
+        if not (folder / "journal.db").exists():
+            new = folder / f"journal-{os.urandom(4).hex()}.new"
+            new.touch(0o600)
+            with closing(sqlite3.connect(new, isolation_level=None)) as db:
+                db.executescript(f"PRAGMA journal_mode = WAL; {_SCHEMA}")
+            new.rename(folder / "journal.db")
+    finally:
+        os.close(lock)

@@ -1,0 +1,35 @@
+"""Where things are in the state folder."""
+
+import os
+from pathlib import Path
+
+
+def home() -> Path:
+    if chosen := os.environ.get("TREADLE_HOME"):
+        return Path(chosen).expanduser().resolve()
+    return Path(os.environ.get("XDG_STATE_HOME") or Path.home() / ".local/state", "treadle").resolve()
+
+
+def make_home() -> Path:
+    home().mkdir(mode=0o700, parents=True, exist_ok=True)
+    return home()
+
+
+def run_folder(run: str) -> Path:
+    return home() / "runs" / run
+
+
+def live_lock(run: str) -> Path:
+    """Held by the runner alone, for as long as it lives."""
+    return run_folder(run) / "live.lock"
+
+
+def stop_bell(run: str) -> Path:
+    """A named pipe on which the runner listens. No process id is ever stored or signalled."""
+    return run_folder(run) / "stop.fifo"
+
+
+def write_crash_report(text: str) -> Path:
+    path = make_home() / f"crash-{os.urandom(4).hex()}.txt"
+    path.write_text(text, errors="backslashreplace")
+    return path

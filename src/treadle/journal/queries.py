@@ -1,0 +1,159 @@
+"""Reading the journal."""
+
+import json
+import os
+import time
+from collections.abc import Sequence
+from sqlite3 import Connection, Row
+
+from treadle.journal.home import live_lock
+from treadle.journal.records import Attempt, Event, FailedCheck, RunStatus, StepStatus
+from treadle.plan.usage import Usage
+from treadle.process import locks
+
+_SUMS = ", ".join(f"sum({name}) AS {name}" for name in Usage._fields)
+_RUNS = f"SELECT runs.*, {_SUMS} FROM runs LEFT JOIN attempts ON attempts.run = runs.id"
+
+
+def utc(seconds: float) -> str:
+    return time.strftime("%Y-%m-%dT%H:%M:%S", time.gmtime(seconds)) + f".{int(seconds % 1 * 1000):03}Z"
+
+
+def _maybe_utc(seconds: float | None) -> str | None:
+    return None if seconds is None else utc(seconds)
+
+
+def _usage(row: Row) -> Usage:
+    *tokens, cost = (row[name] for name in Usage._fields)
+    return Usage._make([*tokens, cost and round(cost, 8)])
+
+
+def run_row(db: Connection, run: str) -> Row:
+    row: Row = db.execute("SELECT * FROM runs WHERE id = ?", (run,)).fetchone()
+    return row
+
+
+def step_rows(db: Connection, run: str) -> dict[str, Row]:
+    return {
+        row["id"]: row for row in db.execute("SELECT * FROM steps WHERE run = ? ORDER BY position", (run,))
+    }
+
+
+def attempt_rows(db: Connection, run: str, step: str) -> list[Row]:
+    return db.execute(
+        "SELECT * FROM attempts WHERE run = ? AND step = ? ORDER BY seq", (run, step)
+    ).fetchall()
+
+
+def commits(step: Row) -> list[str]:
+    found: list[str] = json.loads(step["commits"])
+    return found
+
+
+def sources(db: Connection, run: str) -> dict[str, str | None]:
+    return dict(db.execute("SELECT path, digest FROM sources WHERE run = ?", (run,)).fetchall())
+
+
+def conversation_totals(db: Connection, conversation: str | None) -> Usage:
+    query = "SELECT totals FROM attempts WHERE conversation = ? AND totals NOT NULL ORDER BY rowid DESC"
+    row = db.execute(query, (conversation,)).fetchone()
+    return Usage(*json.loads(row[0])) if row else Usage()
+
+
+def ids_with_prefix(db: Connection, prefix: str) -> list[str]:
+    return [
+        row[0] for row in db.execute("SELECT id FROM runs WHERE substr(id, 1, ?) = ?", (len(prefix), prefix))
+    ]
+
+
+def latest(db: Connection, checkout: str | None, root: str, paths: Sequence[str] | None = None) -> str | None:
+    """The latest run in a checkout, of one plan or of any.
+
+    A checkout that was moved keeps its runs. A copy does not get the original's.
+    """
+    query = "SELECT id, repo, workdir, paths FROM runs WHERE checkout = ? OR workdir = ? AND workdir != repo"
+    for run, repo, workdir, its_paths in db.execute(f"{query} ORDER BY started_at DESC", (checkout, root)):
+        here = root in (repo, workdir) or not os.path.exists(repo)
+        if here and (paths is None or json.loads(its_paths) == list(paths)):
+            return str(run)
+    return None
+
+
+def runs(db: Connection) -> list[RunStatus]:
+    """Every run, newest first, without its steps."""
+    return [_run(db, row) for row in db.execute(f"{_RUNS} GROUP BY runs.id ORDER BY runs.started_at DESC")]
+
+
+def run(db: Connection, run_id: str) -> RunStatus:
+    status = _run(db, db.execute(f"{_RUNS} WHERE runs.id = ?", (run_id,)).fetchone())
+    attempts: dict[str, list[Row]] = {}
+    for row in db.execute("SELECT * FROM attempts WHERE run = ? ORDER BY step, seq", (run_id,)):
+        attempts.setdefault(row["step"], []).append(row)
+    steps = [_step(row, attempts.get(name, []), status) for name, row in step_rows(db, run_id).items()]
+    return status._replace(steps=steps)
+
+
+def _run(db: Connection, row: Row) -> RunStatus:
+    state, reason, next_command = row["state"], row["reason"], row["next"]
+    live = row["ended_at"] is None and locks.is_held(live_lock(row["id"]))
+    if row["ended_at"] is None and not live:
+        # It may have ended in good order since `row` was read.
+        now = db.execute(f"{_RUNS} WHERE runs.id = ?", (row["id"],)).fetchone()
+        if now["ended_at"] is not None:
+            return _run(db, now)
+        state, reason, next_command = "interrupted", "its runner died", f"treadle resume {row['id']}"
+    return RunStatus(
+        id=row["id"],
+        state=state,
+        reason=reason,
+        plan=" ".join(json.loads(row["paths"])),
+        repo=row["repo"],
+        branch=row["branch"],
+        workdir=row["workdir"],
+        usage=_usage(row),
+        next=next_command,
+        live=live,
+        waiting_until=_maybe_utc(row["waiting_until"] if live else None),
+        created_at=utc(row["created_at"]),
+        started_at=utc(row["started_at"]),
+        updated_at=utc(row["updated_at"]),
+        ended_at=_maybe_utc(row["ended_at"]),
+        steps=[],
+    )
+
+
+def _step(row: Row, attempts: list[Row], run: RunStatus) -> StepStatus:
+    usage = Usage()
+    for attempt in attempts:
+        usage = usage.plus(_usage(attempt))
+    cut = run.state in ("interrupted", "stopped") and row["state"] in ("running", "waiting")
+    return StepStatus(
+        id=row["id"],
+        title=row["title"],
+        state="pending" if cut else row["state"],
+        proof=row["proof"],
+        reason="interrupted" if cut else row["reason"],
+        commits=commits(row),
+        attempts=[
+            Attempt(a["kind"], "interrupted" if cut and a["state"] == "running" else a["state"], a["failure"])
+            for a in attempts
+        ],
+        agent=row["agent"],
+        model=row["model"],
+        usage=usage._replace(cost_usd=usage.cost_usd and round(usage.cost_usd, 8)),
+        labels=json.loads(row["labels"]),
+        activity=row["activity"] if run.live else None,
+        log=row["log"],
+        ref=row["ref"],
+        failed_checks=[FailedCheck(*pair) for pair in json.loads(row["findings"])],
+        failure_report=json.loads(row["failure_report"] or "null"),
+        started_at=_maybe_utc(row["started_at"]),
+        ended_at=_maybe_utc(row["ended_at"]),
+    )
+
+
+def events(db: Connection, run: str | None, after: int = 0) -> list[Event]:
+    """The events of one run, or of all, that are newer than the event `after`."""
+    query = "SELECT id, time, run, step, type, severity, text FROM events WHERE id > :after"
+    rows = db.execute(f"{query} {'AND run = :run' if run else ''} ORDER BY id", {"after": after, "run": run})
+    return [Event(row[0], utc(row[1]), *row[2:]) for row in rows]

@@ -1,0 +1,109 @@
+"""Writing one run's story to the journal. Secrets are masked here, on their way in."""
+
+import json
+import time
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from sqlite3 import Connection
+
+from treadle.journal.queries import utc
+from treadle.journal.records import Event, Severity
+from treadle.process.secrets import Secrets
+
+Listener = Callable[[Event], None]
+
+
+class Recorder:
+    """Keyword arguments are columns. Lists and dictionaries are stored as JSON."""
+
+    def __init__(self, db: Connection, run: str, secrets: Secrets, listener: Listener | None) -> None:
+        self.db = db
+        self.id = run
+        self.secrets = secrets
+        self._listener = listener
+        self._untold: list[Event] = []
+        db.execute("PRAGMA synchronous = NORMAL")
+
+    @contextmanager
+    def together(self, *, durable: bool = False) -> Iterator[None]:
+        """One transaction. Any write survives a kill; a `durable` one, and all before it, a power cut."""
+        if self.db.in_transaction:
+            yield
+            return
+        if durable:
+            self.db.execute("PRAGMA synchronous = FULL")
+        self.db.execute("BEGIN IMMEDIATE")
+        try:
+            with self.db:
+                yield
+        finally:
+            events, self._untold = self._untold, []
+            if durable:
+                self.db.execute("PRAGMA synchronous = NORMAL")
+        if self._listener:
+            for event in events:
+                self._listener(event)
+
+    def add_run(self, **columns: object) -> None:
+        now = time.time()
+        self._insert(
+            "runs", {"id": self.id, "created_at": now, "started_at": now, "updated_at": now, **columns}
+        )
+
+    def run(self, **columns: object) -> None:
+        self._update("runs", {"updated_at": time.time(), **columns}, {"id": self.id})
+
+    def sources(self, digests: Mapping[str, str | None]) -> None:
+        self.db.execute("DELETE FROM sources WHERE run = ?", (self.id,))
+        rows = [(self.id, self._stored(path), digest) for path, digest in digests.items()]
+        self.db.executemany("INSERT INTO sources VALUES (?, ?, ?)", rows)
+
+    def add_step(self, step: str, **columns: object) -> None:
+        self._insert("steps", {"run": self.id, "id": step, **columns})
+
+    def step(self, step: str, **columns: object) -> None:
+        self._update("steps", columns, {"run": self.id, "id": step})
+
+    def drop_step(self, step: str) -> None:
+        self.db.execute("DELETE FROM steps WHERE run = ? AND id = ?", (self.id, step))
+
+    def add_attempt(self, step: str, seq: int, kind: str) -> None:
+        self._insert(
+            "attempts", {"run": self.id, "step": step, "seq": seq, "kind": kind, "started_at": time.time()}
+        )
+
+    def attempt(self, step: str, seq: int, **columns: object) -> None:
+        self._update("attempts", columns, {"run": self.id, "step": step, "seq": seq})
+
+    def event(self, type: str, text: str, step: str | None = None, severity: Severity = "info") -> None:
+        now = time.time()
+        text = str(self._stored(text))
+        with self.together():
+            columns = {
+                "time": now,
+                "run": self.id,
+                "step": step,
+                "type": type,
+                "severity": severity,
+                "text": text,
+            }
+            number = self._insert("events", columns)
+            self._update("runs", {"updated_at": now}, {"id": self.id})
+            self._untold.append(Event(number, utc(now), self.id, step, type, severity, text))
+
+    def _stored(self, value: object) -> object:
+        if isinstance(value, list | tuple | dict):
+            value = json.dumps(value)
+        if isinstance(value, str):  # a file name need not be valid UTF-8, which SQLite's text must be
+            return self.secrets.mask(value).encode(errors="backslashreplace").decode()
+        return value
+
+    def _insert(self, table: str, columns: Mapping[str, object]) -> int:
+        query = f"INSERT INTO {table} ({', '.join(columns)}) VALUES ({', '.join('?' * len(columns))})"
+        return self.db.execute(query, [self._stored(value) for value in columns.values()]).lastrowid or 0
+
+    def _update(self, table: str, columns: Mapping[str, object], key: Mapping[str, object]) -> None:
+        changes = ", ".join(f"{name} = ?" for name in columns)
+        where = " AND ".join(f"{name} = ?" for name in key)
+        values = [self._stored(value) for value in (*columns.values(), *key.values())]
+        self.db.execute(f"UPDATE {table} SET {changes} WHERE {where}", values)

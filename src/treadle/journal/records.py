@@ -1,0 +1,78 @@
+"""What the journal says about runs. With `--json` these are printed field for field."""
+
+from typing import Any, Literal, NamedTuple
+
+from treadle.plan.usage import Usage
+
+RunState = Literal["queued", "running", "waiting", "passed", "failed", "blocked", "stopped", "interrupted"]
+StepState = Literal["pending", "running", "waiting", "passed", "failed", "blocked", "skipped"]
+Proof = Literal["checked", "edited-checks", "claimed"]
+AttemptKind = Literal["run", "retry", "resume", "repair"]
+Severity = Literal["info", "warning", "error"]
+
+
+class Attempt(NamedTuple):
+    kind: AttemptKind
+    state: Literal["running", "passed", "failed", "blocked", "interrupted"]
+    failure: str | None
+
+
+class FailedCheck(NamedTuple):
+    check: str
+    output: str
+
+
+class StepStatus(NamedTuple):
+    id: str
+    title: str
+    state: StepState
+    proof: Proof | None
+    reason: str | None
+    commits: list[str]
+    attempts: list[Attempt]
+    agent: str
+    model: str | None
+    usage: Usage
+    labels: list[str]
+    #: What the agent is doing now.
+    activity: str | None
+    log: str | None
+    #: Where its latest work is kept.
+    ref: str | None
+    failed_checks: list[FailedCheck]
+    failure_report: dict[str, Any] | None
+    #: Times are UTC, in ISO 8601.
+    started_at: str | None
+    ended_at: str | None
+
+
+class RunStatus(NamedTuple):
+    id: str
+    state: RunState
+    reason: str | None
+    plan: str
+    repo: str
+    branch: str | None
+    workdir: str
+    usage: Usage
+    #: The command to type next.
+    next: str | None
+    #: Whether its runner is alive.
+    live: bool
+    waiting_until: str | None
+    created_at: str
+    started_at: str
+    updated_at: str
+    ended_at: str | None
+    #: Empty in a list of runs.
+    steps: list[StepStatus]
+
+
+class Event(NamedTuple):
+    id: int
+    time: str
+    run: str
+    step: str | None
+    type: str
+    severity: Severity
+    text: str

@@ -1,0 +1,117 @@
+"""The Plan: what every format loads into. A format's habits are fields here."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Literal
+
+from msgspec import Struct
+
+from treadle.plan.clauses import Clause
+from treadle.plan.errors import Problem, Refused, suggest
+from treadle.plan.recovery import Recovery
+from treadle.plan.script import Script
+
+Sandbox = Literal["read-only", "workspace-write", "danger-full-access"]
+Approval = Literal["never", "on-failure", "on-request", "untrusted"]
+
+
+class AgentSpec(Struct, frozen=True):
+    """Which agent does a step, and with what rights."""
+
+    name: str
+    #: The program to start; for `cmd`, the whole command.
+    program: str | None = None
+    model: str | None = None
+    effort: str | None = None
+    profile: str | None = None
+    sandbox: Sandbox = "workspace-write"
+    approval: Approval = "never"
+    network: bool = False
+    web_search: bool = False
+    images: tuple[Path, ...] = ()
+
+    def __str__(self) -> str:
+        return f"{self.name}:{self.model}" if self.model else self.name
+
+
+class Scope(Struct, frozen=True):
+    #: A changed path must match each of these lists: the step's, and its role's.
+    allowed: tuple[tuple[str, ...], ...] = ()
+    forbidden: tuple[str, ...] = ()
+
+
+class Step(Struct, frozen=True, kw_only=True):
+    id: str
+    title: str
+    source: Path
+    #: Changes when the step's own text does.
+    fingerprint: str
+    #: The prompt is these, then `body`, then what the engine adds.
+    preamble: tuple[str, ...] = ()
+    body: str
+    #: The steps that must have passed. `None` means "after the one before", which is only order.
+    needs: tuple[str, ...] | None = None
+    #: Why the step is left out of this run.
+    skip: str | None = None
+    labels: tuple[str, ...] = ()
+    role: str | None = None
+
+    #: The step's home, as names in `Plan.repos`. `cwd` is relative to the first.
+    repos: tuple[str, ...]
+    cwd: str = "."
+    env: dict[str, str] = {}
+    agent: AgentSpec
+    script: Script = Script()
+    #: Whether it goes on in the conversation of the last step that passed.
+    shared: bool = False
+    #: Whether its prompt quotes that step's answer.
+    quotes_previous: bool = False
+    timeout: float | None = None
+    idle_timeout: float
+    check_timeout: float
+
+    checks: tuple[Clause, ...] = ()
+    scope: Scope = Scope()
+    #: A gate must report that it is blocked.
+    report: Literal["required", "optional", "gate"]
+    allow_empty: bool
+    recovery: Recovery = Recovery()
+    #: The commit message, or `None` where the plan owns the commits.
+    commit: str | None
+
+
+class Plan(Struct, frozen=True, kw_only=True):
+    #: The plan's paths, relative to the first repository where they lie inside it.
+    paths: tuple[str, ...]
+    folder: Path
+    repos: dict[str, Path]
+    steps: tuple[Step, ...]
+    #: Each file that the loader read or looked for, with its digest. All are protected.
+    sources: dict[str, str | None] = {}
+    #: Patterns that no step may touch.
+    protected: tuple[str, ...] = ()
+    warnings: tuple[Problem, ...] = ()
+    #: Whether `run` continues the plan's latest run.
+    continues: bool = True
+    keep_going: bool = False
+    #: Whether each step needs a tree with no changes, untracked files included.
+    require_clean: bool = False
+    #: Whether a failed step's changes are cleared even when the run ends there.
+    rollback: bool = False
+
+    @property
+    def root(self) -> Path:
+        return next(iter(self.repos.values()))
+
+
+def find_step(steps: Sequence[Step], word: str) -> Step:
+    """The step that a person means by its id, its file's name or its number."""
+    found = [step for step in steps if step.id == word] or [
+        step
+        for step in steps
+        if word in (step.source.name, step.source.stem, step.source.stem.partition("-")[0])
+    ]
+    if len(found) != 1:
+        cause = f"{word!r} fits several steps" if found else f"no step is named {word!r}"
+        raise Refused(Problem(cause, suggest(word, [step.id for step in found or steps])))
+    return found[0]

@@ -1,0 +1,19 @@
+"""The names by which plans and steps are known outside the Plan."""
+
+import re
+from collections.abc import Iterable
+from pathlib import Path
+
+
+def plan_key(paths: Iterable[Path], root: Path) -> tuple[str, ...]:
+    """A plan's paths, relative to the repository where they are in it, so that it can be moved."""
+    return tuple(str(path.relative_to(root) if path.is_relative_to(root) else path) for path in paths)
+
+
+def safe_name(step: str) -> str:
+    """A step's id as part of a ref's or a file's name."""
+    if re.fullmatch(r"[a-z0-9][a-z0-9_-]{0,99}", step):
+        return step
+    from treadle.plan.digest import digest
+
+    return re.sub(r"[^a-z0-9]+", "-", step.lower())[:60].lstrip("-") + "-" + digest(ascii(step).encode())[:6]

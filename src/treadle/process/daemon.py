@@ -1,0 +1,24 @@
+"""Starting a runner that outlives its terminal."""
+
+import subprocess
+import sys
+import threading
+
+from treadle.process.keeper import DETACHED_RUNNER
+
+
+def start_runner(request: bytes) -> bytes:
+    """Hand a request to a new runner, and return what it writes before it closes its output."""
+    process = subprocess.Popen(
+        [sys.executable, "-P", "-m", DETACHED_RUNNER],
+        stdin=subprocess.PIPE,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.DEVNULL,
+        start_new_session=True,
+    )
+    assert process.stdin and process.stdout
+    threading.Thread(target=process.wait, daemon=True).start()  # so that a long-lived host gets no zombie
+    with process.stdin:
+        process.stdin.write(request)
+    with process.stdout:
+        return process.stdout.read()

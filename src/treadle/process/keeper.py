@@ -1,0 +1,167 @@
+"""The keeper: a small process that runs one job at a time, and leaves nothing of it behind.
+
+It is started as a script, in a session of its own, with a socket as its standard input. The
+socket closes when the runner dies, however it dies, and the keeper then ends the job.
+
+A request is a length with descriptors attached (standard input, output and error, then locks to
+hold meanwhile), followed by the job. A length of zero asks for the running job to end. The reply
+is the exit status, or the reason why the job could not start.
+"""
+
+import marshal
+import os
+import select
+import signal
+import socket
+import sys
+import time
+
+GRACE = 5.0  # from SIGTERM to SIGKILL
+SHORT_GRACE = 0.5  # the same, once the job's first process or the runner is gone
+PR_SET_CHILD_SUBREAPER = 36
+IGNORED = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGQUIT, signal.SIGPIPE, signal.SIGXFSZ)
+DETACHED_RUNNER = "treadle.api.detach"
+GIT_DAEMONS = {"fsmonitor--daemon", "credential-cache--daemon", "gc", "maintenance"}
+
+
+def spared(argv: list[str]) -> bool:
+    """Whether a process is meant to outlive whatever started it."""
+    program = os.path.basename(argv[0]) if argv else ""
+    if program.startswith("git"):
+        return not GIT_DAEMONS.isdisjoint([program.removeprefix("git-"), *argv[1:2]])
+    return program == "gpg-agent" or argv[-2:] == ["-m", DETACHED_RUNNER]
+
+
+def become_subreaper() -> bool:
+    """Have orphans handed to us, where the system can."""
+    if sys.platform != "linux" or os.environ.get("TREADLE_NO_SUBREAPER"):
+        return False
+    import ctypes
+
+    return bool(ctypes.CDLL(None).prctl(PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0) == 0)
+
+
+class Keeper:
+    def __init__(self) -> None:
+        self.channel = socket.socket(fileno=0)
+        self.subreaper = become_subreaper()
+        # Without a subreaper, descendants are found by this name in their environment.
+        self.mark = f"TREADLE_KEEPER_{os.urandom(6).hex()}"
+        self.pid = 0
+        self.status: int | None = None
+        self.bell, ring = os.pipe()
+        os.set_blocking(ring, False)
+        signal.set_wakeup_fd(ring)
+        signal.signal(signal.SIGCHLD, lambda *_: None)
+        for number in IGNORED:
+            signal.signal(number, signal.SIG_IGN)
+
+    def serve(self) -> None:
+        while True:
+            header, fds, _, _ = socket.recv_fds(self.channel, 4, 16)
+            if not header:
+                return
+            if size := int.from_bytes(header):
+                for fd in fds:
+                    os.set_inheritable(fd, False)
+                reply = self.run(fds, *marshal.loads(self.channel.recv(size, socket.MSG_WAITALL)))
+                for fd in fds:
+                    os.close(fd)
+                self.channel.sendall(marshal.dumps(reply))
+
+    def run(self, fds: list[int], argv: list[str], env: dict[str, str], cwd: str, finish: bool) -> int | str:
+        """With `finish`, the job is left to end by itself, whatever happens to the runner."""
+        try:
+            self.spawn(argv, env, cwd, fds)
+        except (OSError, ValueError) as error:
+            return f"{getattr(error, 'filename', None) or argv[0]}: {getattr(error, 'strerror', error)}"
+        watched = [] if finish else [self.channel.fileno()]
+        grace = SHORT_GRACE
+        while self.status is None:
+            if self.wait(watched, None):
+                grace = GRACE if self.channel.recv(4) else SHORT_GRACE
+                break
+        if not finish and (self.reap() or not self.subreaper):
+            self.end_all(grace)
+        assert self.status is not None
+        return self.status
+
+    def spawn(self, argv: list[str], env: dict[str, str], cwd: str, fds: list[int]) -> None:
+        self.status = None
+        os.chdir(cwd)
+        os.putenv("PATH", env.get("PATH", os.defpath))
+        if not self.subreaper:
+            env[self.mark] = "1"
+        # Its own session has no terminal, so a password prompt fails instead of hanging.
+        moves = [(os.POSIX_SPAWN_DUP2, fd, target) for target, fd in enumerate(fds[:3])]
+        self.pid = os.posix_spawnp(argv[0], argv, env, file_actions=moves, setsid=True, setsigdef=IGNORED)
+
+    def wait(self, fds: list[int], timeout: float | None) -> bool:
+        """Wait until a child ends or one of `fds` can be read. True for the latter."""
+        ready, _, _ = select.select([self.bell, *fds], [], [], timeout)
+        if self.bell in ready:
+            os.read(self.bell, 4096)
+            self.reap()
+            return False
+        return bool(ready)
+
+    def reap(self) -> bool:
+        """Collect the children that have ended. True if any are left."""
+        try:
+            while (ended := os.waitpid(-1, os.WNOHANG))[0]:
+                if ended[0] == self.pid and self.status is None:
+                    self.status = os.waitstatus_to_exitcode(ended[1])
+        except ChildProcessError:
+            return False
+        return True
+
+    def end_all(self, grace: float) -> None:
+        deadline = time.monotonic() + grace
+        asked: set[int] = set()
+        while (alive := self.survivors()) or self.status is None:
+            if self.status is not None:
+                deadline = min(deadline, time.monotonic() + SHORT_GRACE)
+            late = time.monotonic() > deadline
+            for pid in alive:
+                if late or pid not in asked:
+                    asked.add(pid)
+                    try:
+                        os.kill(pid, signal.SIGKILL if late else signal.SIGTERM)
+                    except (ProcessLookupError, PermissionError):
+                        continue
+            if time.monotonic() > deadline + GRACE and self.status is not None:
+                return  # what is left belongs to another user, or is stuck in the kernel
+            self.wait([], 0.02)
+
+    def survivors(self) -> list[int]:
+        """Every live process that the job started, but for the spared and their descendants."""
+        import psutil
+
+        children: dict[int, list[psutil.Process]] = {}
+        roots = []
+        for process in psutil.process_iter(["ppid"] if self.subreaper else ["ppid", "environ"]):
+            children.setdefault(process.info["ppid"], []).append(process)
+            if process.info["ppid"] == os.getpid() or self.mark in (process.info.get("environ") or ()):
+                roots.append(process)
+        marked = {process.pid for process in roots}
+        todo = [process for process in roots if process.info["ppid"] not in marked]
+        alive = []
+        while todo:
+            process = todo.pop()
+            try:
+                if process.status() != psutil.STATUS_ZOMBIE:
+                    if process.pid != self.pid and spared(process.cmdline()):
+                        continue
+                    alive.append(process.pid)
+            except psutil.Error:
+                pass
+            todo += children.pop(process.pid, [])
+        return alive
+
+
+if __name__ == "__main__":
+    sys.path += sys.argv[1:]  # where psutil is: the keeper starts without `site`, for speed
+    try:
+        Keeper().serve()
+    finally:
+        os._exit(0)

@@ -1,0 +1,102 @@
+"""Runs and their events, as plain lines."""
+
+from collections import Counter
+from collections.abc import Sequence
+
+from treadle.journal.records import Event, RunStatus, StepStatus
+from treadle.views.text import MARKS, clock, counted, indented, span, spend, table
+
+_REPORT_LABELS = {
+    "category": "Failure category",
+    "summary": "Failure summary",
+    "feature_evidence": "Feature evidence",
+    "blocking_checks": "Blocking checks",
+    "evidence_report": "Evidence report",
+    "next_action": "Next action",
+}
+
+
+def event_line(event: Event, *, with_run: bool = False) -> str:
+    who = " ".join(filter(None, (event.run if with_run else None, event.step)))
+    label = "warning: " if event.type == "warning" else ""
+    return f"{clock(event.time)} {f'{who}: ' if who else ''}{label}{event.text}"
+
+
+def step_cells(step: StepStatus, run: RunStatus) -> list[str]:
+    """Its name, state, time and spend, and a word on where it stands."""
+    notes = [step.proof or "", *(commit[:10] for commit in step.commits)]
+    notes += [counted(len(step.attempts), "attempt")] if len(step.attempts) > 1 else []
+    if step.state == "running":
+        notes.append(step.activity or "")
+    elif step.state in ("waiting", "skipped", "pending"):
+        notes.append(step.reason or "")
+    end = step.ended_at or (None if run.live else run.updated_at)
+    return [
+        step.id,
+        step.state,
+        span(step.started_at, end),
+        spend(step.usage),
+        ", ".join(filter(None, notes)),
+    ]
+
+
+def tally(run: RunStatus) -> str:
+    proofs = Counter(step.proof for step in run.steps if step.state == "passed")
+    others = Counter(step.state for step in run.steps if step.state != "passed")
+    kinds = ", ".join(f"{proofs[proof]} {proof}" for proof in ("checked", "edited-checks", "claimed"))
+    parts = [f"{proofs.total()} of {counted(len(run.steps), 'step')} passed ({kinds})"]
+    return ", ".join(parts + [f"{count} {state}" for state, count in others.items()])
+
+
+def status(run: RunStatus) -> list[str]:
+    rows = [[MARKS[step.state], *step_cells(step, run)] for step in run.steps]
+    lines = [f"{run.plan} in {run.workdir} ({run.branch or 'detached'})", *table(rows, "  ")]
+    for step in run.steps:
+        if step.state in ("failed", "blocked") and step.failure_report is not None:
+            lines += ["", *_failure(step, run)]
+    lines += [
+        "",
+        f"Run {run.id} {'is ' if run.live else ''}{run.state}{f': {run.reason}' if run.reason else ''}",
+    ]
+    end = None if run.live else run.ended_at or run.updated_at
+    lines.append(f"{tally(run)}; {span(run.started_at, end)}; {spend(run.usage) or 'usage unavailable'}")
+    cut = next((step for step in run.steps if step.state == "pending" and step.log), None)
+    lines += [f"Log: {cut.log}"] if cut and not run.live else []
+    return [*lines, f"Next: {run.next or f'treadle logs {run.id} --follow'}"]
+
+
+def _failure(step: StepStatus, run: RunStatus) -> list[str]:
+    lines = [f"{step.id} {step.state}: {step.reason}"]
+    for check in step.failed_checks:
+        lines += [
+            *indented(check.check, "  ✗ "),
+            *indented("\n".join(check.output.splitlines()[-20:]), "      "),
+        ]
+    report = step.failure_report or {}
+    for key, label in _REPORT_LABELS.items():
+        value = report.get(key)
+        if (
+            not value
+            or value == [check.check for check in step.failed_checks]
+            or str(value) in (step.reason or "")
+        ):
+            continue
+        lines += (
+            [f"  {label}:", *(f"    - {item}" for item in value)]
+            if isinstance(value, list)
+            else [f"  {label}: {value}"]
+        )
+    lines += [f"  Log: {step.log}"] if step.log else []
+    return lines + (
+        [f"  Its work: treadle diff {run.id} {step.id} (kept under {step.ref})"] if step.ref else []
+    )
+
+
+def run_list(runs: Sequence[RunStatus]) -> list[str]:
+    if not runs:
+        return ["No runs yet. Try: treadle demo"]
+    rows = [
+        [run.id, run.state, f"{span(run.started_at, None)} ago", run.plan, run.repo, spend(run.usage)]
+        for run in runs
+    ]
+    return table([["RUN", "STATE", "STARTED", "PLAN", "REPOSITORY", "USAGE"], *rows])

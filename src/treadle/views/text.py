@@ -1,0 +1,65 @@
+"""Small pieces of text that the views share."""
+
+import re
+from datetime import UTC, datetime
+
+from treadle.plan.usage import Usage
+
+MARKS = {
+    "passed": "✓",
+    "failed": "✗",
+    "blocked": "!",
+    "waiting": "…",
+    "running": "›",
+    "skipped": "-",
+    "pending": "·",
+}
+_CONTROLS = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
+
+
+def inert(text: str) -> str:
+    """Text that a terminal shows, and does not obey."""
+    text = re.sub(r"\x1b\[[0-9;]*m", "", text.replace("\r\n", "\n"))  # a check's colours are only noise
+    return _CONTROLS.sub(lambda found: repr(found[0])[1:-1], text)
+
+
+def span(start: str | None, end: str | None) -> str:
+    """The time between two moments, or since the first."""
+    if not start:
+        return ""
+    seconds = (
+        (datetime.fromisoformat(end) if end else datetime.now(UTC)) - datetime.fromisoformat(start)
+    ).total_seconds()
+    if seconds < 60:
+        return f"{max(seconds, 0):.1f}s" if seconds < 10 else f"{int(seconds)}s"
+    for big, small, size, unit in (("d", "h", 86400, 3600), ("h", "m", 3600, 60), ("m", "s", 60, 1)):
+        if seconds >= size:
+            return f"{int(seconds // size)}{big} {int(seconds % size // unit)}{small}"
+    raise AssertionError
+
+
+def clock(moment: str) -> str:
+    return datetime.fromisoformat(moment).astimezone().strftime("%H:%M:%S")
+
+
+def spend(usage: Usage) -> str:
+    tokens = usage.tokens
+    parts = [] if tokens is None else [f"{tokens:,} tokens"]
+    return ", ".join(parts + ([] if usage.cost_usd is None else [f"${usage.cost_usd:.2f}"]))
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count} {noun}{'' if count == 1 else 's'}"
+
+
+def table(rows: list[list[str]], indent: str = "") -> list[str]:
+    """Rows with their columns lined up. An empty column takes no room."""
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    lines = (
+        "  ".join(cell.ljust(width) for cell, width in zip(row, widths, strict=True) if width) for row in rows
+    )
+    return [indent + line.rstrip() for line in lines]
+
+
+def indented(text: str, by: str = "    ") -> list[str]:
+    return [by + line for line in text.splitlines()]

@@ -1,0 +1,14 @@
+import pytest
+from harness import Project, make_tools
+
+
+@pytest.fixture(scope="session")
+def tools(tmp_path_factory):
+    return make_tools(tmp_path_factory.mktemp("tools"))
+
+
+@pytest.fixture
+def project(tmp_path, tools):
+    made = Project(tmp_path, tools, "my repo")
+    yield made
+    made.close()

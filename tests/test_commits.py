@@ -1,0 +1,128 @@
+"""Hooks, signing, other people's commits, and what must be ready before an agent is paid."""
+
+import os
+
+import pytest
+from harness import script
+
+PERSON = "env -u GIT_REFLOG_ACTION git"
+
+
+def test_what_a_hook_reformats_is_checked_and_committed(project):
+    project.hook("pre-commit", "grep -q A a.txt && exit; echo A > a.txt; touch hook.log; exit 1")
+    project.step("10-a", verify='echo once >> "$OUT/checks"; grep -q A a.txt')
+    project.run()
+    assert project.calls == ["a"] and (project.outside / "checks").read_text() == "once\n"
+    assert project.git("show", "HEAD:a.txt") == "A" and project.files() == ["a.txt"]
+
+
+def test_what_a_hook_restages_cannot_slip_past_the_checks(project):
+    project.hook("pre-commit", "echo broken > a.txt; git add a.txt")
+    project.step("10-a", verify="grep -qx a a.txt")
+    project.run(code=1)
+    assert project.landed() == []
+
+
+def test_a_hook_sees_the_steps_files_staged(project):
+    project.write("notes.txt", "mine")
+    project.hook("pre-commit", 'git diff --cached --name-only > "$OUT/staged"')
+    project.hook("post-commit", 'git log -1 --format=%s > "$OUT/after"; touch stamp')
+    project.hook("commit-msg", 'echo "Signed-off-by: me" >> "$1"')
+    project.step("10-a")
+    project.step("20-b", allowed_paths=["b.txt"])
+    project.run()
+    assert (project.outside / "staged").read_text() == "b.txt\n"
+    assert (project.outside / "after").read_text() == "feat: b\n"
+    assert "Signed-off-by: me" in project.git("log", "-1", "--format=%B")
+
+
+def test_a_lasting_refusal_is_a_failed_check_that_shows_the_hooks_output(project):
+    project.hook("pre-commit", "echo no tabs please; exit 1")
+    project.step("10-a")
+    run = project.run(code=1)
+    assert [failure for _, _, failure in run.attempts()] == ["hook"] * 3
+    assert "no tabs please" in project.prompt("a", 2) and "no tabs please" in project.treadle("status").out
+    assert project.landed() == []
+
+
+def test_a_commit_msg_hook_is_tried_before_any_agent(project):
+    project.hook("commit-msg", 'grep -q "^JIRA" "$1" || { echo needs a ticket; exit 1; }')
+    project.step("10-a", commit="JIRA-1 a")
+    project.step("20-b")
+    refused = project.run(code=2).err
+    assert "needs a ticket" in refused and "20-b.md" in refused and "10-a.md" not in refused
+    assert project.calls == []
+
+
+def test_signing_is_tried_before_any_agent_and_then_used(project):
+    signer = script(project.bin / "signer", "echo no passphrase >&2; exit 2")
+    project.git("config", "commit.gpgSign", "true")
+    project.git("config", "gpg.program", str(signer))
+    project.step("10-a")
+    assert "signing" in project.run(code=2).err and project.calls == []
+    armour = "-----BEGIN PGP SIGNATURE-----\\n\\nx\\n-----END PGP SIGNATURE-----\\n"
+    script(signer, f"cat >/dev/null; printf '\\n[GNUPG:] SIG_CREATED \\n' >&2; printf -- '{armour}'")
+    project.run()
+    assert "gpgsig" in project.git("cat-file", "commit", "HEAD")
+
+
+def test_all_that_is_not_ready_is_reported_together_and_nothing_starts(project):
+    project.step("10-a", verfy="true")
+    project.write("README.md", "changed")
+    project.write(".git/index.lock", "")
+    (project.outside / "home/.gitconfig").unlink()
+    refused = project.treadle("run", "plan", code=2).err
+    for expected in (
+        "10-a.md:2",
+        "'verify'",
+        "git config --global user.name",
+        "index.lock",
+        "'codex' was not found",
+    ):
+        assert expected in refused
+    assert "modified: README.md" in refused and not project.state.exists()
+
+
+def test_a_repository_needs_a_first_commit(project):
+    project.git("checkout", "--orphan", "new")
+    project.step("10-a")
+    assert "no first commit" in project.run(code=2).err
+
+
+def test_a_lock_file_from_before_the_last_boot_is_removed(project):
+    os.utime(project.write(".git/index.lock", ""), (1, 1))
+    project.step("10-a")
+    project.run()
+
+
+@pytest.mark.parametrize("when", ["agent", "check"])
+def test_a_persons_commit_during_a_step_stays_and_is_not_the_steps(project, when):
+    commit = f"test -f mine || {{ echo x > mine; git add mine; {PERSON} commit -qm person mine; }}"
+    keys = {"does": f"touch a.txt; {commit}"} if when == "agent" else {"verify": commit}
+    project.step("10-a", allowed_paths=["a.txt"], **keys)
+    project.run()
+    assert project.git("log", "-2", "--format=%s").split("\n") == ["feat: a", "person"]
+    assert project.files() == ["a.txt"] and project.read("mine") == "x\n" and project.dirt == ["?? plan/"]
+
+
+def test_tangled_commits_block_and_nothing_is_rewritten(project):
+    project.step(
+        "10-a", f"touch a; git add a; git commit -qm agent; {PERSON} commit -q --allow-empty -m person"
+    )
+    assert "on top of the agent" in project.run(code=3).json["reason"]
+    assert project.git("log", "-2", "--format=%s").split("\n") == ["person", "agent"]
+
+
+def test_a_pushed_commit_is_never_rewritten(project):
+    project.git("init", "--bare", str(project.outside / "remote"))
+    project.git("remote", "add", "origin", str(project.outside / "remote"))
+    project.step("10-a", "touch a; git add a; git commit -qm agent; git push -q origin main")
+    project.run(code=3)
+    assert project.git("log", "-1", "--format=%s") == "agent"
+
+
+def test_an_agent_cannot_amend_away_a_persons_commit(project):
+    before = project.git("rev-parse", "HEAD")
+    project.step("10-a", "touch a; git add a; git commit -q --amend -m agent")
+    project.run()
+    assert project.git("rev-parse", "HEAD~") == before and project.files() == ["a"]
