@@ -1,5 +1,6 @@
 """The entry point: find the command, run it, and turn what it raises into an exit code."""
 
+import gc
 import os
 import sys
 from importlib import import_module
@@ -95,4 +96,7 @@ def _unexpected(error: Exception) -> tuple[int, str, str]:
 
 
 def console() -> None:
-    sys.exit(main(sys.argv[1:]))
+    gc.set_threshold(100_000)  # nearly all that start-up allocates lives to the end
+    code = main(sys.argv[1:])
+    gc.freeze()  # and need not be collected on the way out
+    sys.exit(code)

@@ -20,6 +20,7 @@ from msgspec.structs import replace
 from treadle.git.ignore import caches_in, write_excludes
 from treadle.git.repo import GITLINK, Change, Entry, Repo
 from treadle.plan.errors import Trouble
+from treadle.process.pool import both
 
 #: An untracked file above this size is treated as ignored, rather than copied into git.
 LARGE = 64 << 20
@@ -102,7 +103,10 @@ class Checkout:
             )
             if not (nested := [path.rstrip("/") for path in left if path.endswith("/")]):
                 raise Trouble(f"git add failed in {self.repo.root}: {os.fsdecode(added.err).strip()}")
-        await self._look(await self.repo.git("write-tree", index=self._work), nested)
+        tree, changes = await both(
+            self.repo.git("write-tree", index=self._work), self.repo.index_changes(self.base.tree, self._work)
+        )
+        self._see(Snapshot(tree, changes, nested))
         if exposed := self._exposed():
             self.overlook(change.path for change in exposed)
             await self._look(await self._edit(self._work, _old(exposed)), nested)
@@ -219,9 +223,11 @@ class Checkout:
         }
 
     async def _look(self, tree: str, nested: list[str]) -> None:
-        changes = self.now.changes if tree == self.now.tree else await self.repo.changes(self.base.tree, tree)
-        self.now = Snapshot(tree, changes, nested)
-        self.stirred.update(change.path for change in changes)
+        self._see(Snapshot(tree, await self.repo.changes(self.base.tree, tree), nested))
+
+    def _see(self, snapshot: Snapshot) -> None:
+        self.now = snapshot
+        self.stirred.update(change.path for change in snapshot.changes)
 
     async def _edit(self, index: Path, entries: Mapping[str, Entry]) -> str:
         lines = "".join(f"{entry.mode} {entry.oid}\t{path}\0" for path, entry in entries.items())

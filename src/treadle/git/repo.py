@@ -3,6 +3,7 @@
 import os
 import re
 from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple, Self
 
@@ -16,6 +17,8 @@ ABSENT = "000000"
 _SETTINGS = (
     # Without this, the journal could outlive the commit that it names.
     "core.fsync=committed,reference",
+    # Objects are written out as they are made, and the disk is flushed once, when a ref moves.
+    "core.fsyncMethod=writeout-only",
     # Hooks run only where `hooks.py` runs them, never for a private index or ref.
     "core.hooksPath=/dev/null",
     "core.fsmonitor=false",
@@ -93,6 +96,12 @@ class Repo:
 
     async def head(self) -> Head | None:
         """`None` on a branch that has no commit yet."""
+        # This is asked at every step. Where the ref is a plain file, git need not be started.
+        with suppress(OSError):
+            ref = os.fsdecode((self.git_dir / "HEAD").read_bytes()).strip().removeprefix("ref: ")
+            commit = (self.common_dir / ref).read_text().strip() if ref.startswith("refs/") else ref
+            if re.fullmatch(r"[0-9a-f]{40,64}", commit):
+                return Head(commit, ref if commit != ref else "HEAD")
         done = await self.run("rev-parse", "HEAD", "--symbolic-full-name", "HEAD", "--")
         return None if done.status else Head(*os.fsdecode(done.out).split("\n")[:2])
 
@@ -103,9 +112,14 @@ class Repo:
         """What differs between two trees or commits. A rename is a deletion and an addition."""
         if old == new:
             return []
-        fields = await self.names(
-            "diff-tree", "-r", "-z", "--no-renames", "--ignore-submodules=none", old, new
-        )
+        return await self._changes("diff-tree", old, new)
+
+    async def index_changes(self, old: str, index: Path) -> list[Change]:
+        return await self._changes("diff-index", "--cached", old, index=index)
+
+    async def _changes(self, command: str, *args: str, index: Path | None = None) -> list[Change]:
+        options = ("-r", "-z", "--no-renames", "--ignore-submodules=none")
+        fields = await self.names(command, *options, *args, "--", index=index)
         found = []
         for header, path in zip(fields[::2], fields[1::2], strict=True):
             old_mode, new_mode, old_oid, new_oid, _ = header[1:].split()
@@ -138,7 +152,7 @@ class Repo:
         lines = "".join(
             f"update {ref} {new} {expected.get(ref, '')}".rstrip() + "\n" for ref, new in refs.items()
         )
-        await self.git("update-ref", "-m", why, "--stdin", stdin=lines)
+        await self.git("-c", "core.fsyncMethod=fsync", "update-ref", "-m", why, "--stdin", stdin=lines)
 
     async def trailers(self, run: str, since: str) -> dict[str, str]:
         """For each of a run's steps that has a commit on this branch, the newest one."""

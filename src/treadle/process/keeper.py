@@ -8,11 +8,11 @@ hold meanwhile), followed by the job. A length of zero asks for the running job 
 is the exit status, or the reason why the job could not start.
 """
 
+import _socket  # lighter than `socket`
 import marshal
 import os
 import select
 import signal
-import socket
 import sys
 import time
 
@@ -43,7 +43,7 @@ def become_subreaper() -> bool:
 
 class Keeper:
     def __init__(self) -> None:
-        self.channel = socket.socket(fileno=0)
+        self.channel = _socket.socket(fileno=0)
         self.subreaper = become_subreaper()
         # Without a subreaper, descendants are found by this name in their environment.
         self.mark = f"TREADLE_KEEPER_{os.urandom(6).hex()}"
@@ -58,13 +58,14 @@ class Keeper:
 
     def serve(self) -> None:
         while True:
-            header, fds, _, _ = socket.recv_fds(self.channel, 4, 16)
+            header, attached, _, _ = self.channel.recvmsg(4, 1024)
+            fds = [fd for _, _, data in attached for fd in memoryview(data).cast("i")]
             if not header:
                 return
             if size := int.from_bytes(header):
                 for fd in fds:
                     os.set_inheritable(fd, False)
-                reply = self.run(fds, *marshal.loads(self.channel.recv(size, socket.MSG_WAITALL)))
+                reply = self.run(fds, *marshal.loads(self.channel.recv(size, _socket.MSG_WAITALL)))
                 for fd in fds:
                     os.close(fd)
                 self.channel.sendall(marshal.dumps(reply))

@@ -7,14 +7,16 @@ import socket
 import subprocess
 import sys
 import tempfile
-from collections.abc import Callable, Mapping, Sequence
-from contextlib import ExitStack, suppress
+from collections.abc import Awaitable, Callable, Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager, suppress
 from importlib.util import find_spec
 from pathlib import Path
-from typing import IO, NamedTuple, Self
+from typing import IO, NamedTuple, Self, TypeVar
 
 from treadle.plan.errors import Trouble
 
+A = TypeVar("A")
+B = TypeVar("B")
 Sink = Callable[[bytes], None]
 
 #: Set when treadle is started from a git hook or alias. They would point git at another repository.
@@ -41,6 +43,9 @@ class Done(NamedTuple):
 
 class _Keeper:
     def __init__(self) -> None:
+        self.alive = True
+        #: Standard input, output and error, for one job after another.
+        self.files = [tempfile.TemporaryFile() for _ in range(3)]  # noqa: SIM115
         self.channel, theirs = socket.socketpair()
         psutil = find_spec("psutil")
         assert psutil and psutil.origin
@@ -72,6 +77,7 @@ class _Keeper:
                     self.channel.sendall(bytes(4))
         loop.remove_reader(self.channel.fileno())
         reply = self.channel.recv(1 << 16)
+        self.alive = bool(reply)
         if cancelled:
             raise cancelled
         return reply
@@ -88,6 +94,7 @@ class Pool:
         self._idle: list[_Keeper] = []
 
     def __enter__(self) -> Self:
+        self._idle += [self._hire(), self._hire()]  # they start up while we do
         return self
 
     def __exit__(self, *_: object) -> None:
@@ -95,53 +102,68 @@ class Pool:
             keeper.channel.close()
         for keeper in self._all:
             keeper.process.wait()
+            for file in keeper.files:
+                file.close()
 
     async def finish(self, job: Job) -> Done:
         """Run a job that must never be cut short. Files, unlike pipes, outlive the runner."""
-        with _file(job.stdin) as stdin, _file() as out, _file() as err:
-            status = await self._run(job, [stdin.fileno(), out.fileno(), err.fileno()], finish=True)
-            out.seek(0)
-            err.seek(0)
-            return Done(status, out.read(), err.read())
+        with self._keeper() as keeper:
+            stdin, out, err = map(_refill, keeper.files, (job.stdin, b"", b""))
+            status = await self._run(keeper, job, [stdin, out, err], finish=True)
+            return Done(status, *(os.pread(fd, os.fstat(fd).st_size, 0) for fd in (out, err)))
 
     async def stream(self, job: Job, out: Sink, err: Sink | None = None) -> int:
         """Run a job, passing on its output as it comes. Without `err`, both streams go to `out`.
 
         When this returns or is cancelled, every process that the job started has ended.
         """
-        with ExitStack() as stack:
-            stdin = stack.enter_context(_file(job.stdin))
+        with self._keeper() as keeper, ExitStack() as stack:
+            stdin = _refill(keeper.files[0], job.stdin)
             pipes = [stack.enter_context(_Pipe(sink)) for sink in (out, err) if sink]
-            return await self._run(job, [stdin.fileno(), pipes[0].inlet, pipes[-1].inlet], finish=False)
+            return await self._run(keeper, job, [stdin, pipes[0].inlet, pipes[-1].inlet], finish=False)
 
-    async def _run(self, job: Job, fds: list[int], finish: bool) -> int:
-        if not self._idle:
-            self._all.append(_Keeper())
-            self._idle.append(self._all[-1])
-        keeper = self._idle.pop()
-        env = {**self.env, **job.env, "PWD": str(job.cwd)}
+    @contextmanager
+    def _keeper(self) -> Iterator[_Keeper]:
+        keeper = self._idle.pop() if self._idle else self._hire()
         try:
-            reply = await keeper.run(
-                marshal.dumps((list(job.argv), env, str(job.cwd), finish)), fds + self.locks
-            )
-        except asyncio.CancelledError:
-            self._idle.append(keeper)
-            raise
-        if not reply:
+            yield keeper
+        finally:
+            if keeper.alive:
+                self._idle.append(keeper)
+
+    def _hire(self) -> _Keeper:
+        self._all.append(_Keeper())
+        return self._all[-1]
+
+    async def _run(self, keeper: _Keeper, job: Job, fds: list[int], finish: bool) -> int:
+        env = {**self.env, **job.env, "PWD": str(job.cwd)}
+        reply = await keeper.run(marshal.dumps((list(job.argv), env, str(job.cwd), finish)), fds + self.locks)
+        if not keeper.alive:
             raise Trouble(f"the keeper of {job.argv[0]} was killed")
-        self._idle.append(keeper)
         status: int | str = marshal.loads(reply)
         if isinstance(status, str):
             raise CannotStart(f"cannot start {status}")
         return status
 
 
-def _file(content: bytes = b"") -> IO[bytes]:
-    file = tempfile.TemporaryFile()  # noqa: SIM115 (the caller closes it)
-    if content:
-        file.write(content)
-        file.seek(0)
-    return file
+async def both(first: Awaitable[A], second: Awaitable[B]) -> tuple[A, B]:
+    """Two jobs side by side. Whatever happens to one, the other has ended when this does."""
+    one, two = await asyncio.gather(first, second, return_exceptions=True)
+    if isinstance(one, BaseException):
+        raise one
+    if isinstance(two, BaseException):
+        raise two
+    return one, two
+
+
+def _refill(file: IO[bytes], content: bytes) -> int:
+    fd = file.fileno()
+    if os.fstat(fd).st_size:
+        os.ftruncate(fd, 0)
+    if content and os.pwrite(fd, content, 0) < len(content):
+        raise Trouble(f"there is no room in {tempfile.gettempdir()}")
+    os.lseek(fd, 0, os.SEEK_SET)
+    return fd
 
 
 class _Pipe:
