@@ -4,12 +4,14 @@ Each figure is the best of several whole-process wall times. Every timed run sta
 copy of the same repository, and is checked for having done its work.
 """
 
+import math
 import os
 import shutil
 import subprocess
 import sys
 import tempfile
 import time
+from itertools import permutations
 from pathlib import Path
 
 TREADLE = str(Path(sys.executable).with_name("treadle"))
@@ -18,6 +20,11 @@ REPORT = "printf 'STATUS: PASS\\nNEXT_PROMPT_SAFE: yes\\n'"
 INSTANT_AGENT = f"""#!/bin/sh
 while read -r line; do :; done
 for n in 0 1 2 3; do echo "$TREADLE_STEP" >> "src/d0/f$n.txt"; done
+{REPORT}
+"""
+SLEEPING_AGENT = f"""#!/bin/sh
+sleep "$SECONDS_OF_WORK"
+mkdir -p out && echo done > "out/$TREADLE_STEP"
 {REPORT}
 """
 FLOOR = """for step in plan/*.md; do
@@ -73,9 +80,34 @@ def against_floor(folder, files, rounds):
     return (*map(min, zip(*pairs, strict=True)), "the floor")
 
 
+def lane_steps(needs):
+    front = '---\nid: {0}\ndepends_on: [{1}]\nallowed_paths: ["out/{0}"]\nenv: {{SECONDS_OF_WORK: "{2}"}}\n---\nWork.\n'
+    return {f"{n + 1}-{step[0]}.md": front.format(*step) for n, step in enumerate(needs)}
+
+
+def chains(folder, files):
+    """Eight chains of three steps. Each has the same three durations, in another order."""
+    orders = list(permutations((0.5, 1.5, 4)))
+    steps = [
+        (f"c{chain}-{at}", f"c{chain}-{at - 1}" if at else "", seconds)
+        for chain in range(8)
+        for at, seconds in enumerate(orders[chain % len(orders)])
+    ]
+    bench = Bench(folder, files, lane_steps(steps), SLEEPING_AGENT)
+    return min(bench.treadle("-j 8") for _ in range(3)), 6, "the longest chain"
+
+
+def wide(folder):
+    bench = Bench(folder, 200, lane_steps([(f"s{n}", "", 1) for n in range(200)]), SLEEPING_AGENT)
+    return min(bench.treadle("-j 16") for _ in range(3)), math.ceil(200 / 16), "13 rounds of 1 s"
+
+
 ROWS = {
     "small": ("20 scoped steps, 200 files", lambda folder: against_floor(folder, 200, 7)),
     "large": ("20 scoped steps, 50,000 files", lambda folder: against_floor(folder, 50_000, 3)),
+    "chains": ("8 chains of 3 steps, -j 8, 200 files", lambda folder: chains(folder, 200)),
+    "large-chains": ("8 chains of 3 steps, -j 8, 50,000 files", lambda folder: chains(folder, 50_000)),
+    "wide": ("200 independent steps of 1 s, -j 16", wide),
 }
 
 if __name__ == "__main__":

@@ -6,6 +6,7 @@ import shutil
 import subprocess
 import sys
 import time
+from contextlib import suppress
 from textwrap import dedent
 
 import psutil
@@ -206,5 +207,6 @@ class Project:
                 process.kill()
                 process.communicate()
         for process in self.processes():
-            if process.cmdline()[-1:] == ["treadle.api.detach"]:
-                process.terminate()
+            with suppress(psutil.Error):
+                if process.cmdline()[-1:] == ["treadle.api.detach"]:
+                    process.terminate()

@@ -98,6 +98,8 @@ class Agent(Protocol):
     SANDBOXED: bool
     #: Whether it is worth starting again after it has failed.
     RETRIED: bool
+    #: Which of "tokens" and "cost" it reports, and so can have a budget for.
+    REPORTS: tuple[str, ...]
 
     async def check(self, spec: AgentSpec, root: Path, pool: Pool) -> Readiness:
         """Whether it can do what `spec` asks, on this machine. This calls no model."""

@@ -23,6 +23,7 @@ from treadle.process.pool import Pool
 MAX_PROMPT: int | None = 10_000_000
 SANDBOXED = True
 RETRIED = True
+REPORTS: tuple[str, ...] = ("tokens", "cost")
 
 _MODES = {"read-only": "dontAsk", "workspace-write": "acceptEdits", "danger-full-access": "bypassPermissions"}
 _CODES = {

@@ -16,6 +16,7 @@ from treadle.process.pool import Job, Pool
 MAX_PROMPT: int | None = None
 SANDBOXED = False
 RETRIED = False
+REPORTS: tuple[str, ...] = ()
 
 #: Where a command starts with one of these, only the shell knows what will run.
 _SHELL_WORDS = (

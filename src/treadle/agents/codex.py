@@ -19,6 +19,7 @@ from treadle.process.pool import Pool
 MAX_PROMPT: int | None = 1_048_576
 SANDBOXED = True
 RETRIED = True
+REPORTS: tuple[str, ...] = ("tokens",)
 
 
 async def check(spec: AgentSpec, root: Path, pool: Pool) -> Readiness:

@@ -11,6 +11,7 @@ from treadle.process.pool import Pool
 MAX_PROMPT: int | None = None
 SANDBOXED = False
 RETRIED = True
+REPORTS: tuple[str, ...] = ()
 
 _SUCCESS = "STATUS: PASS\nNEXT_PROMPT_SAFE: yes"
 _KINDS = {

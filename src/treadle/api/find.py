@@ -8,7 +8,7 @@ from sqlite3 import Connection
 
 from treadle.api.options import StrPath
 from treadle.git.locate import checkout_id, find_root
-from treadle.journal import queries
+from treadle.journal import home, queries
 from treadle.plan.errors import Problem, Refused, some, suggest
 from treadle.plan.naming import plan_key
 
@@ -30,6 +30,8 @@ def find_run(db: Connection, word: StrPath | None, repo: StrPath | None = None) 
         return str(name)
     paths = [Path(name).expanduser().resolve()] if name else []
     for root in filter(None, (repository(repo), repository(repo, paths), *map(find_root, paths))):
+        if not name and root.parent.parent == home.worktrees("") and queries.run_row(db, root.parent.name):
+            return root.parent.name  # we are in one of that run's worktrees
         if found := queries.latest(db, checkout_id(root), str(root), plan_key(paths, root) if name else None):
             return found
     if len(ids) == 1 and not paths[0].exists():

@@ -23,10 +23,10 @@ def status(run: StrPath | None = None, *, repo: StrPath | None = None) -> RunSta
         return queries.run(db, find_run(db, run, repo))
 
 
-def list_runs(*, plan: StrPath | None = None) -> list[RunStatus]:
+def list_runs(*, plan: StrPath | None = None, closed: bool = False) -> list[RunStatus]:
     """Every run, or every run of one plan, newest first and without its steps."""
     with connect() as db:
-        found = queries.runs(db)
+        found = queries.runs(db, closed)
     wanted = plan and os.path.realpath(plan)
     return [run for run in found if not wanted or os.path.join(run.repo, run.plan) == wanted]
 

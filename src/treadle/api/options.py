@@ -27,6 +27,15 @@ class Options(TypedDict, total=False):
     shared_context: bool
     from_step: str
     through: str
+    keep_going: bool
+    allow_red: bool
+    jobs: int
+    worktree: bool
+    parallel_worktrees: bool
+    max_tokens: int
+    max_cost: float
+    #: A duration, like "8h".
+    max_time: str
     fresh: bool
     redo: Sequence[str]
     keep: Sequence[str]

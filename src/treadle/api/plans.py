@@ -8,8 +8,9 @@ from treadle.api.options import Options, PlanPaths, StrPath, as_paths, plan_opti
 from treadle.formats import promptgrinder
 from treadle.formats.files import Files
 from treadle.formats.load import load_plan
+from treadle.formats.settings import read_config
 from treadle.plan.errors import Refused
-from treadle.plan.model import Plan
+from treadle.plan.model import Furnishing, Plan
 
 
 def load(plan: PlanPaths, **options: Unpack[Options]) -> Plan:
@@ -25,3 +26,12 @@ def load(plan: PlanPaths, **options: Unpack[Options]) -> Plan:
 def run_folder_settings(repo: StrPath | None) -> promptgrinder.RunFolder:
     """PromptGrinder's settings for its `run-folder` command. Their problems are found when the plan loads."""
     return promptgrinder.merged(Files(), repository(repo) or Path.cwd()).run_folder
+
+
+def furnishing(root: Path) -> Furnishing:
+    """What the project's settings say that a new worktree needs."""
+    files = Files()
+    config = read_config(files, root, folder=True)
+    if files.problems:
+        raise Refused(*files.problems)
+    return config.furnishing

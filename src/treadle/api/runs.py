@@ -69,9 +69,16 @@ async def aresume(
 
 
 def validate(
-    plan: PlanPaths | None = None, *, run: StrPath | None = None, **options: Unpack[Options]
+    plan: PlanPaths | None = None,
+    *,
+    run: StrPath | None = None,
+    checks: bool = True,
+    **options: Unpack[Options],
 ) -> Validation:
-    """The whole preflight of `run`, or with no plan that of `resume`. Raises `Refused` with every problem."""
+    """The whole preflight of `run`, or with no plan that of `resume`. Raises `Refused` with every problem.
+
+    Without `checks`, the project's own checks are not run.
+    """
     if plan is not None and repository(options.get("repo"), as_paths(plan)) is None:
         loaded = load(plan, **options)
         outside = Problem("this is not a git repository, so only the plan's files were checked")
@@ -80,7 +87,7 @@ def validate(
         )
     loader, start = _prepare(*_recall(run, options)) if plan is None else _prepare(as_paths(plan), options)
     try:
-        session = asyncio.run(rehearse(loader, start))
+        session = asyncio.run(rehearse(loader, start, checks))
     except Trouble as trouble:
         raise Refused(Problem(str(trouble))) from trouble
     return Validation(

@@ -5,6 +5,7 @@ from pathlib import Path
 
 from msgspec import Struct
 
+from treadle.checks.junit import Tests
 from treadle.git.repo import Repo
 from treadle.plan.clauses import Clause
 from treadle.process.output import Log
@@ -21,7 +22,7 @@ class Site(Struct, frozen=True, kw_only=True):
     changed: Mapping[str, Sequence[str]]
     left_alone: Mapping[str, frozenset[str]] = {}
     env: Mapping[str, str]
-    timeout: float
+    timeout: float = 0
     pool: Pool
     log: Log
 
@@ -41,3 +42,7 @@ class Result(Struct, frozen=True):
     fault: bool = False
     #: The files that it was allowed to write.
     regenerated: tuple[Path, ...] = ()
+    #: It passed only when it was run again.
+    flaky: bool = False
+    #: What its JUnit report says.
+    tests: Tests | None = None

@@ -1,26 +1,55 @@
-"""Running a step's checks."""
+"""Running checks."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 
-from treadle.checks import commands, repos
+from msgspec.structs import replace
+
+from treadle.checks import commands, junit, repos
 from treadle.checks.site import Result, Site
 from treadle.plan import clauses
+from treadle.plan.model import Check
 from treadle.process.output import last_lines
 
 
-async def run_checks(checks: Iterable[clauses.Clause], site: Site) -> list[Result]:
-    """Every check runs, in order, even after one has failed."""
+async def run_checks(
+    checks: Iterable[Check], site: Site, red: Mapping[str, junit.Tests] = {}, *, vanished_count: bool = True
+) -> list[Result]:
+    """Every check runs, in order, even after one has failed. `site.cwd` is the repository's root.
+
+    `red` has the last results of the checks that are allowed to fail as they did then.
+    """
     results = []
     for check in checks:
-        site.log.note(f"--- check: {check}")
-        results.append(await _judge(check, site))
-        last = (
-            results[-1].output.rpartition("\n")[2]
-            if isinstance(check, clauses.Command)
-            else results[-1].output
-        )
-        site.log.note("--- passed" if results[-1].passed else f"--- failed: {last}")
+        env = {**check.env, **site.env, "TREADLE_STEP": check.step}
+        here = replace(site, cwd=site.cwd / check.cwd, env=env, timeout=check.timeout)
+        result = await _once(check, here, red.get(check.key), vanished_count)
+        for _ in range(check.retries if isinstance(check.clause, clauses.Command) else 0):
+            if not result.passed and not result.fault:
+                result = await _once(check, here, red.get(check.key), vanished_count)
+                result = replace(result, flaky=result.passed)
+        results.append(result)
     return results
+
+
+async def _once(check: Check, site: Site, before: junit.Tests | None, vanished_count: bool) -> Result:
+    clause = check.clause
+    site.log.note(f"--- check: {clause}")
+    name = junit.report_name(clause)
+    folder = site.base(clause) / getattr(clause, "cwd", ".")
+    report = junit.Report(name, folder, {**site.pool.env, **site.env}) if name else None
+    result = await _judge(clause, site)
+    if report and not result.fault and (tests := report.read()):
+        result = replace(result, tests=tests)
+        if before is not None and (worse := junit.regressions(before, tests, vanished_count=vanished_count)):
+            result = replace(
+                result, passed=False, output=site.log.secrets.mask(f"{result.output}\n[{worse}]".strip())
+            )
+        elif before is not None and "failed" in tests.values():
+            site.log.note("--- only tests that failed before the run have failed")
+            result = replace(result, passed=True, output="")
+    why = result.output.rpartition("\n")[2] if isinstance(clause, clauses.Command) else result.output
+    site.log.note("--- passed" if result.passed else f"--- failed: {why}")
+    return result
 
 
 async def _judge(check: clauses.Clause, site: Site) -> Result:

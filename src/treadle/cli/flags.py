@@ -60,6 +60,31 @@ def add_run_flags(parser: Parser) -> None:
     checks("--commit", dest="no_commit", action="store_false", help="commit each step (default)")
     checks("--require-clean-git", action="store_true", default=None, help="refuse untracked files too")
     checks("--rollback-on-failure", action="store_true", default=None, help="clear a failed step's changes")
+    checks(
+        "--allow-red",
+        action="store_true",
+        default=None,
+        help="go on though the project's checks fail already",
+    )
+
+    where = parser.add_argument_group("where and how much").add_argument
+    where("-j", "--jobs", metavar="N", help="run up to N independent steps at once, each in a worktree")
+    where(
+        "--keep-going",
+        action="store_true",
+        default=None,
+        help="after a failure, run the steps that do not need it",
+    )
+    where(
+        "--worktree",
+        action="store_true",
+        default=None,
+        help="run on a branch of its own, and leave the checkout free",
+    )
+    where("--parallel-worktrees", action="store_true", default=None, help=SUPPRESS)
+    where("--max-tokens", metavar="N", help="start nothing new once the run has used this many, like 2M")
+    where("--max-cost", metavar="USD", help="the same, for what the agent reports in dollars")
+    where("--max-time", metavar="DURATION", help="the same, for time, like 8h")
     parser.switch("--dry-run", "show what would run, and start nothing")
     parser.switch("--detach", "run in the background")
 

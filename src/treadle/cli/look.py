@@ -49,9 +49,10 @@ def list_command(argv: list[str]) -> int:
     """
     parser = Parser("list", list_command.__doc__)
     parser.add_argument("--plan", help="only the runs of this plan")
+    parser.switch("--all", "closed runs too")
     parser.switch("--events", "add each run's last event")
     args = parser.read(argv)
-    found = look.list_runs(plan=args.plan)
+    found = look.list_runs(plan=args.plan, closed=args.all)
     last = {event.run: event for event in next(look.events(everywhere=True))} if args.events else {}
     if args.json:
         listed = documents.run_list(found)
@@ -70,7 +71,7 @@ def logs_command(argv: list[str]) -> int:
     example: treadle logs k3f9x2 slugify --follow
     """
     parser = Parser("logs", logs_command.__doc__)
-    _run_and_step(parser)
+    add_run_and_step(parser)
     parser.add_argument("-f", "--follow", action="store_true", help="go on until the run ends")
     args = parser.read(argv)
     pieces = look.logs(args.run, args.step or args.step_flag, repo=args.repo, follow=args.follow)
@@ -128,7 +129,7 @@ def diff_command(argv: list[str]) -> int:
     from treadle.api.diff import diff
 
     parser = Parser("diff", diff_command.__doc__)
-    _run_and_step(parser)
+    add_run_and_step(parser)
     parser.add_argument("--attempt", type=int, metavar="N", help="what the step's Nth attempt left")
     parser.switch("--stat", "only the files, and how much of each")
     args = parser.read(argv)
@@ -140,7 +141,7 @@ def diff_command(argv: list[str]) -> int:
     return 0
 
 
-def _run_and_step(parser: Parser) -> None:
+def add_run_and_step(parser: Parser) -> None:
     parser.run()
     parser.add_argument("step", nargs="?", metavar="STEP", help="only this step")
     parser.add_argument("--step", dest="step_flag", metavar="STEP", help="the same")

@@ -16,6 +16,8 @@ GROUPS = {
         "run": ("run", "run a plan, or go on with it"),
         "resume": ("run", "go on with a run, with the options that it had"),
         "stop": ("look", "stop a run; it can be resumed"),
+        "approve": ("answers", "say yes to what a run is waiting for"),
+        "reject": ("answers", "say no to it"),
         "verify": ("plans", "run a plan's checks on the working tree"),
         "demo": ("demo", "watch a small plan run, with no account"),
     },
@@ -25,10 +27,17 @@ GROUPS = {
         "logs": ("look", "show what the agents and checks printed"),
         "events": ("look", "show what happened, in order"),
         "diff": ("look", "show the changes of a run, a step or an attempt"),
+        "audit": ("finish", "list commits with their proofs, and check them again"),
     },
     "Write": {
         "validate": ("plans", "find everything that would stop a plan from starting"),
         "plan": ("plans", "show a plan's steps"),
+    },
+    "Finish": {
+        "land": ("finish", "bring a --worktree run into the current branch"),
+        "close": ("finish", "free a run's worktrees, and hide it"),
+        "rm": ("finish", "delete a run"),
+        "clean": ("finish", "free what ended runs hold"),
     },
 }
 COMMANDS = {name: entry for group in GROUPS.values() for name, entry in group.items()}

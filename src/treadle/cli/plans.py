@@ -30,7 +30,12 @@ def show_validation(plan: list[str] | None, args: Namespace, in_full: bool) -> i
     from treadle.api.runs import validate
 
     try:
-        found = validate(plan, run=getattr(args, "run", None), **run_options(args))
+        found = validate(
+            plan,
+            run=getattr(args, "run", None),
+            checks=not (args.dry_run or getattr(args, "render", False)),
+            **run_options(args),
+        )
     except Refused as refused:
         if not args.json:
             raise

@@ -2,6 +2,7 @@
 
 import asyncio
 import time
+from itertools import takewhile
 
 from msgspec.structs import replace
 
@@ -38,7 +39,10 @@ async def attempt(work: Work) -> None:
         for files, survey in zip(work.ignored, progress.ignored, strict=True):
             files.copy_aside(survey)
     if progress.agent != step.agent.name:
-        progress.conversation = run.conversations.get(step.agent.name) if step.shared else None
+        progress.conversation = (
+            run.conversations.get(step.agent.name) if step.shared and not work.lane else None
+        )
+    progress.merged, progress.unmerged, progress.overridden = False, [], False
     progress.phase, progress.answer, progress.agent, progress.asked = (
         "agent",
         None,
@@ -52,11 +56,11 @@ async def attempt(work: Work) -> None:
                 "attempt.started", f"attempt {progress.number} ({progress.kind}) with {step.agent}", step.id
             )
         work.save()
-    text = prompt(step, progress, run.last_answer, run.secrets.mask)
+    text = prompt(step, progress, _reports(work), run.secrets.mask)
     heading = f"=== attempt {progress.number} ({progress.kind}) with {step.agent}, {queries.utc(time.time())}"
     work.log.note(heading)
     work.log.beside(".prompts").note(f"{heading}\n{text}")
-    async with run.guarded(step):
+    async with work.guarded():
         try:
             reply = await _Call(work).run(text)
             if reply.error and reply.error.kind == "lost_conversation" and progress.conversation:
@@ -68,6 +72,17 @@ async def attempt(work: Work) -> None:
     progress.phase, progress.answer = "judge", _read(step, reply, text)
     progress.touched_sources += run.touched_sources()
     work.save(activity=None)
+
+
+def _reports(work: Work) -> dict[str, str]:
+    """The answers that its prompt quotes. A lane has no conversation to learn them from."""
+    step, answers = work.step, work.run.answers
+    if work.lane and step.needs is not None:
+        return {name: answers[name] for name in step.needs if name in answers}
+    if not work.lane and not step.quotes_previous:
+        return {}
+    earlier = takewhile(lambda name: name != step.id, work.run.steps)
+    return {name: answers[name] for name in [name for name in earlier if name in answers][-1:]}
 
 
 def open_attempt(work: Work) -> None:
@@ -152,7 +167,7 @@ class _Call:
             cwd=work.cwd,
             repos=work.roots,
             writable=tuple(writable),
-            env=work.env | {"GIT_REFLOG_ACTION": agent_mark(work.run.id)},
+            env=step.env | work.marks | {"GIT_REFLOG_ACTION": agent_mark(work.run.id)},
             conversation=progress.conversation,
             totals=queries.conversation_totals(self.journal.db, progress.conversation),
             turn=turns[0] if turns else Turn(),

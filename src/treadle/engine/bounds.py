@@ -15,13 +15,18 @@ async def breach(work: Work) -> Failure | None:
         return found
     protected = [work.relative(path) for path in work.progress.touched_sources]
     forbidden, nested = await _ignored_changes(work), []
-    for checkout, paths in work.paths():
-        protected += work.shown(checkout, list(filter(matcher(work.run.plan.protected), paths)))
+    plan = work.run.plan
+    is_config = matcher(plan.protected)
+    for name, (checkout, paths) in zip(work.step.repos, work.paths(), strict=True):
+        # In a worktree, the plan's files are copies of those that the loader read.
+        protected += work.shown(
+            checkout, [p for p in paths if is_config(p) or f"{plan.repos[name]}/{p}" in plan.sources]
+        )
         forbidden += work.shown(checkout, scope.forbidden(work.step.scope, paths))
         nested += work.shown(checkout, checkout.now.new_repositories)
     kinds = {
         "changed a protected file": protected,
-        "changed a forbidden path": forbidden,
+        "changed a forbidden or protected path": forbidden,
         "made a nested repository": nested,
     }
     text = "; ".join(f"{what}: {some(dict.fromkeys(paths))}" for what, paths in kinds.items() if paths)
@@ -52,6 +57,19 @@ def strays(work: Work) -> list[Result]:
     allowed = "; and also ".join(", ".join(patterns) for patterns in work.step.scope.allowed)
     advice = f"Undo the changes to: {some(found, 100)}\nA changed path must match: {allowed}"
     return [Result(f"out of scope: it changed {some(found)}, outside allowed_paths", False, advice)]
+
+
+async def submodule_edits(work: Work) -> list[Result]:
+    """No commit of this repository can hold them, so checks that saw them would prove nothing."""
+    found = []
+    for checkout in work.home if work.step.commit is not None else ():
+        found += work.shown(checkout, await checkout.edited_submodules())
+    advice = "Undo the changes inside it: they cannot be committed with this step."
+    return (
+        [Result(f"out of scope: it changed files in the submodule {some(found)}", False, advice)]
+        if found
+        else []
+    )
 
 
 async def _ignored_changes(work: Work) -> list[str]:

@@ -5,10 +5,12 @@ from sqlite3 import Connection, Row
 
 from msgspec import Struct
 
+from treadle.engine.endings import PRODUCT_BLOCKED
+from treadle.engine.land import why
+from treadle.engine.place import Place
 from treadle.engine.progress import Progress
-from treadle.engine.step import PRODUCT_BLOCKED
-from treadle.git.locate import checkout_id
 from treadle.git.repo import Repo
+from treadle.git.trunk import finish_fast_forward
 from treadle.journal import queries
 from treadle.plan.errors import Problem, Refused, some
 from treadle.plan.model import Plan, Step, find_step
@@ -41,42 +43,63 @@ class Continuation(Struct, kw_only=True):
     kept: set[str] = set()
     rebased: dict[str, list[str]] = {}
     edited_sources: frozenset[str] = frozenset()
-    gate_closed: bool = False
+    redo: set[str] = set()
+    #: The lanes that hold unfinished work.
+    lanes: set[int] = set()
+    #: A gate has reported its block, or a person has said no, so the run stays as it is.
+    held: bool = False
     problems: list[Problem] = []
 
 
-async def survey(db: Connection, plan: Plan, start: Start, repos: Mapping[str, Repo]) -> Continuation:
-    found = Continuation(
-        earlier=start.resume or queries.latest(db, checkout_id(plan.root), str(plan.root), plan.paths)
-    )
-    redo, found.kept = (_ids(plan, words, found.problems) for words in (start.redo, start.keep))
-    found.continues = bool(
-        found.earlier and not start.fresh and (plan.continues or start.resume or start.must_continue)
-    )
-    rows = queries.step_rows(db, found.earlier) if found.earlier else {}
-    found.rows = rows if found.continues else {}
-    done = {name for name, row in found.rows.items() if row["state"] == "passed" and name not in redo}
+async def survey(
+    db: Connection, plan: Plan, start: Start, place: Place, earlier: Row | None, continues: bool, in_use: bool
+) -> Continuation:
+    """Without `in_use`, the run is about to leave this checkout for a worktree."""
+    found = Continuation(earlier=earlier["id"] if earlier else None, continues=continues)
+    found.redo, found.kept = (_ids(plan, words, found.problems) for words in (start.redo, start.keep))
+    rows = queries.step_rows(db, earlier["id"]) if earlier else {}
+    found.rows = rows if continues else {}
+    done = {name for name, row in found.rows.items() if row["state"] == "passed" and name not in found.redo}
     found.todo = [step for step in plan.steps if not step.skip and step.id not in done]
-    found.gate_closed = any(row["reason"] == PRODUCT_BLOCKED for row in found.rows.values())
-    if start.must_continue and not (found.continues and found.todo):
+    for name, row in found.rows.items():
+        rejected = (asked := queries.approval(row)) and asked.state == "rejected" and name not in found.redo
+        found.held |= bool(rejected) or row["reason"] == PRODUCT_BLOCKED
+    if start.must_continue and not (continues and found.todo):
         found.problems.append(
             Problem("there is no unfinished run of this plan to resume", "leave out --resume")
         )
-    if not found.earlier:
+    if not earlier or found.held:
         return found
-    before = queries.sources(db, found.earlier)
+    before = queries.sources(db, earlier["id"])
     paths = before.keys() | plan.sources.keys()
     found.edited_sources = frozenset(path for path in paths if before.get(path) != plan.sources.get(path))
-    if found.continues:
-        await _check_passed(
-            found, [step for step in plan.steps if step.id in done], queries.run_row(db, found.earlier), repos
-        )
+    # A new run that commits nothing has no need of a clean tree.
+    matters = continues or start.fresh or any(step.commit is not None for step in found.todo)
     for name, row in rows.items():
-        # A new run that commits nothing has no need of a clean tree.
-        matters = found.continues or start.fresh or any(step.commit is not None for step in found.todo)
-        if matters and (progress := Progress.load(row["progress"])):
-            await _place_unfinished(found, name, progress, name in redo, before, repos[next(iter(repos))])
+        if not matters or not (progress := Progress.load(row["progress"])):
+            continue
+        if progress.lane:
+            await _place_lane(found, name, progress, place.main)
+        elif in_use:
+            await _place_unfinished(found, name, progress, {} if place.worktree else before, place.main)
+        else:
+            cause = f"run {found.earlier} left the step {name} unfinished in this checkout"
+            found.problems.append(Problem(cause, "go on without --worktree, or start over: --fresh"))
+    if continues:
+        await _check_passed(found, [step for step in plan.steps if step.id in done], earlier, place.repos)
     return found
+
+
+async def _place_lane(found: Continuation, name: str, progress: Progress, repo: Repo) -> None:
+    if progress.phase == "landing" and (commit := progress.commits[0]):
+        await finish_fast_forward(repo, progress.bases[0].head, commit, why(name))
+    if not found.continues:
+        return
+    found.lanes.add(progress.lane)
+    if name in found.redo:
+        found.leftovers[name] = progress
+    elif any(step.id == name for step in found.todo):
+        found.unfinished[name] = progress
 
 
 def _ids(plan: Plan, words: tuple[str, ...], problems: list[Problem]) -> set[str]:
@@ -116,7 +139,6 @@ async def _place_unfinished(
     found: Continuation,
     name: str,
     progress: Progress,
-    redo: bool,
     sources: Mapping[str, str | None],
     repo: Repo,
 ) -> None:
@@ -134,7 +156,7 @@ async def _place_unfinished(
         return
     # It goes on if nothing new has to come before it.
     waiting = (step.id for step in found.todo if step.id == name or _is_new(found.rows.get(step.id)))
-    goes_on = found.continues and not redo and next(waiting, None) == name
+    goes_on = found.continues and name not in found.redo and next(waiting, None) == name
     (found.unfinished if goes_on else found.leftovers)[name] = progress
     if name in found.kept:
         progress.ignored = None

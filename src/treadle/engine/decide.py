@@ -138,7 +138,7 @@ def _retry_limit(error: AgentError, retry: Retry) -> int:
 
 
 def _can_repair(history: Sequence[Past], verdict: Verdict, policy: Recovery) -> bool:
-    entitled = verdict.has_checks or verdict.failed_on == "hook"
+    entitled = verdict.has_checks or verdict.failed_on in ("hook", "conflict")
     return entitled and policy.repair.enabled and _count(history, "repair") < policy.repair.max_attempts
 
 

@@ -1,6 +1,6 @@
 """Holding a checkout, so that it has one run at a time.
 
-The runner alone holds `run.lock`. Its keepers share `keepers.lock`, which is free only once every
+The runner alone holds `run.lock`. Its keepers share `run-keepers.lock`, which is free only once every
 process that the run started is gone.
 """
 
@@ -21,8 +21,11 @@ KEEPER_PATIENCE = 600
 
 
 class Hold:
-    def __init__(self, pool: Pool) -> None:
+    def __init__(self, pool: Pool, *, make: bool = True) -> None:
+        """Without `make`, a checkout that treadle has never written to is not held, and stays so."""
         self._pool = pool
+        self._make = make
+        self._held: set[Path] = set()
         self._run_locks: list[int] = []
         self._keeper_locks: list[int] = []
 
@@ -34,14 +37,18 @@ class Hold:
         for fd in (*self._keeper_locks, *self._run_locks):
             os.close(fd)
 
-    async def take(self, roots: Iterable[Path]) -> None:
+    async def take(self, roots: Iterable[Path], name: str = "run") -> None:
+        """A run in a worktree holds only its plan in the user's checkout, under another `name`."""
         for root in roots:
             private = private_dir(root)
+            if private / name in self._held or not (self._make or private.exists()):
+                continue
             private.mkdir(mode=0o700, exist_ok=True)
-            self._run_locks.append(await _run_lock(root))
+            self._run_locks.append(await _run_lock(root, private / f"{name}.lock"))
+            self._held.add(private / name)
             os.ftruncate(self._run_locks[-1], 0)
             deadline = time.monotonic() + KEEPER_PATIENCE
-            while (fd := locks.acquire(private / "keepers.lock")) is None:
+            while (fd := locks.acquire(private / f"{name}-keepers.lock")) is None:
                 if time.monotonic() > deadline:
                     raise Refused(Problem(f"processes of an earlier run are still at work in {root}"))
                 await asyncio.sleep(0.02)
@@ -56,8 +63,7 @@ class Hold:
             os.pwrite(fd, run.encode(), 0)
 
 
-async def _run_lock(root: Path) -> int:
-    path = private_dir(root) / "run.lock"
+async def _run_lock(root: Path, path: Path) -> int:
     for _ in range(250):  # a run that has only just started has not signed yet
         if (fd := locks.acquire(path)) is not None:
             return fd

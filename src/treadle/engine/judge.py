@@ -5,7 +5,7 @@ import time
 from msgspec.structs import replace
 
 from treadle.checks.site import Result
-from treadle.engine import bounds, trial
+from treadle.engine import bounds, merge, proof, trial
 from treadle.engine.decide import Decision, Failure, Verdict, decide
 from treadle.engine.work import Work
 from treadle.git.repo import Head
@@ -38,34 +38,50 @@ async def _judge(work: Work, may_be_empty: bool) -> Decision:
     verdict = Verdict(
         breach=breach,
         bad_news=progress.answer.bad_news,
-        error=progress.answer.error,
+        error=None if progress.overridden else progress.answer.error,
         resumable=progress.conversation is not None,
         changed=work.changed,
-        has_checks=bool(step.checks),
+        has_checks=bool(work.checks),
     )
     while True:
         decision = decide(progress.history, verdict, step.recovery, time.time())
         if decision.action == "check":
-            verdict = await _check(work, verdict, step.allow_empty or (may_be_empty and work.followed))
+            verdict = await _check(
+                work, verdict, step.allow_empty or progress.merged or (may_be_empty and work.followed)
+            )
         elif decision.action == "prove":
             verdict = replace(verdict, proven=await _fails_without_change(work))
         else:
-            progress.failed, progress.failed_on = verdict.failed or (), verdict.failed_on
-            return decision
+            break
+    progress.failed = tuple(replace(result, tests=None) for result in verdict.failed or ())
+    progress.failed_on = verdict.failed_on
+    if decision.action == "pass":
+        progress.weakening = await proof.weakening(work)
+        progress.proof = "edited-checks" if progress.weakening else "checked" if step.checks else "claimed"
+    return decision
 
 
 async def _check(work: Work, verdict: Verdict, may_be_empty: bool) -> Verdict:
-    step = work.step
-    failed = {"scope": bounds.strays(work)}
-    hooked = not failed["scope"] and (step.checks or not verdict.error) and trial.has_pre_commit(work)
-    if hooked or step.checks:
+    if conflicts := merge.conflicts(work):
+        return replace(verdict, failed=tuple(conflicts), failed_on="conflict")
+    checks = work.checks
+    failed = {"scope": bounds.strays(work) + await bounds.submodule_edits(work)}
+    hooked = not failed["scope"] and (checks or not verdict.error) and trial.has_pre_commit(work)
+    if hooked or checks:
+        if broken := await trial.furnish(work):
+            return replace(verdict, breach=setup_failure(broken), failed=(broken,), failed_on="setup")
         await trial.begin(work)
         failed["hook"] = await trial.pre_commit(work) if hooked else []
-    if step.checks:
+    if checks:
         trees = work.trees
-        results = await trial.check(work, step.checks)
+        results = await trial.check(work, checks)
+        work.results = {check.key: result for check, result in zip(checks, results, strict=True)}
+        work.progress.flaky = sorted(
+            {*work.progress.flaky, *(result.check for result in results if result.flaky)}
+        )
         failed["checks"] = [result for result in results if not result.passed]
-        await work.put_back(trees, () if any(failed.values()) else trial.regenerated(results))
+        own = results[: len(work.step.checks)]
+        await work.put_back(trees, () if any(failed.values()) else trial.regenerated(own))
     if not work.changed and not may_be_empty:
         advice = (
             "Make the change that the task asks for. If none is needed, the step must have allow_empty: true."
@@ -79,15 +95,37 @@ async def _check(work: Work, verdict: Verdict, may_be_empty: bool) -> Verdict:
     )
 
 
+async def prepare(work: Work) -> Decision | None:
+    """What must hold before an agent is paid: its worktree is set up, and checks that must fail first do."""
+    step, progress = work.step, work.progress
+    progress.answer = None
+    if broken := await trial.furnish(work):
+        progress.failed, progress.failed_on = (broken,), "setup"
+        return Decision("fail", setup_failure(broken))
+    if not step.must_fail_first or progress.primed or work.changed:
+        return None
+    await trial.begin(work)
+    results = await trial.check(work, step.placed(step.checks))
+    await work.put_back(progress.trees)
+    progress.phase, progress.primed = "rest", not all(result.passed for result in results)
+    cause = "must_fail_first: its checks pass before the step has run, so they prove nothing"
+    return None if progress.primed else Decision("fail", Failure("passes_already", cause))
+
+
+def setup_failure(broken: Result) -> Failure:
+    return Failure("setup", f"setup failed: {broken.check.removeprefix('setup: ')}")
+
+
 async def _fails_without_change(work: Work) -> bool:
     work.log.note(
         "[treadle: the agent did not report success, so the checks run once more, without its change]"
     )
-    checks = [
-        check for check in work.step.checks if not isinstance(check, RepoClean)
-    ]  # which undoing would fail
-    results = await trial.check_without(work, [checkout.now.changes for checkout in work.home], checks)
-    return not all(result.passed for result in results)
+    # Undoing a commit's changes would fail `repos_clean`, whatever they are.
+    checks = work.step.placed(check for check in work.step.checks if not isinstance(check, RepoClean))
+    async with trial.undone(work, [checkout.now.changes for checkout in work.home]):
+        results = await trial.check(work, checks, old_inputs=True)
+    work.progress.overridden = not all(result.passed for result in results)
+    return work.progress.overridden
 
 
 async def _branch_stood_still(work: Work) -> bool:

@@ -1,44 +1,72 @@
 """Putting checked work on the branch."""
 
+import asyncio
+
 from treadle.engine.work import Work
 from treadle.git.checkout import Checkout
-from treadle.git.hooks import Refusal, has_hook, hooked_message, make_commit, run_hook
+from treadle.git.hooks import Refusal, has_hook, has_message_hook, hooked_message, make_commit, run_hook
+from treadle.git.repo import Mark
+from treadle.git.trunk import fast_forward
 from treadle.journal.records import Proof
 from treadle.plan.model import Step
 
-_WHY = "treadle: {}"
-
 
 def commit_message(step: Step, run: str, proof: Proof) -> str:
-    return f"{step.commit}\n\nTreadle-Run: {run}\nTreadle-Step: {step.id}\nTreadle-Proof: {proof}\n"
+    return f"{step.commit}\n\n{Mark(run, step.id, proof)}"
 
 
-async def land(work: Work) -> list[str]:
-    """The step's commits. Raises `Refusal` if a message hook or signing says no."""
+async def land(work: Work) -> list[str] | None:
+    """The step's commits; `None` if the branch has moved under a lane. May raise `Refusal`."""
     progress = work.progress
     if work.step.commit is None:
         return await _leave_to_plan(work)
     progress.commits = [await _commit(work, checkout) for checkout in work.home]
     progress.phase = "landing"
-    spans = [
-        [name, c.base.head, new]
-        for name, c, new in zip(work.step.repos, work.home, progress.commits, strict=True)
-        if new
-    ]
+    made = list(zip(work.step.repos, work.home, progress.commits, strict=True))
     with work.run.journal.together(durable=True):
         work.save()
+        spans = [[name, checkout.base.head, commit] for name, checkout, commit in made if commit]
         work.run.journal.attempt(work.step.id, progress.seq, spans=spans)
-    for checkout, commit in zip(work.home, progress.commits, strict=True):
+    for _, checkout, commit in made:
         base = checkout.base
         if commit:
-            # The index goes first, so that once the branch has moved nothing is left to do.
-            await checkout.publish(checkout.staged_index)
-            refs = {base.ref: commit}
-            if not work.is_kept:  # as when no check has run. The commit itself will do.
-                refs[work.attempt_ref] = commit
-            await checkout.repo.update_refs(_WHY.format(work.step.id), refs, {base.ref: base.head})
+            # Where no check has run, no ref holds the attempt yet. The commit itself will do.
+            refs = {} if work.is_kept else {work.attempt_ref: commit}
+            if work.lane:
+                if not await _from_lane(work, commit, refs):
+                    return None
+            else:
+                # The index goes first, so that once the branch has moved nothing is left to do.
+                await checkout.publish(checkout.staged_index)
+                await checkout.repo.update_refs(
+                    why(work.step.id), {base.ref: commit, **refs}, {base.ref: base.head}
+                )
         checkout.advance(commit or base.head)
     return [commit for commit in progress.commits if commit]
+
+
+def why(step: str) -> str:
+    """For the reflog."""
+    return f"treadle: {step}"
+
+
+async def _from_lane(work: Work, commit: str, refs: dict[str, str]) -> bool:
+    run, told = work.run, None
+    run.current.clear()
+    run.place.statuses.clear()
+    while (head := await run.gate.tip()).commit == work.home[0].base.head:
+        obstacle = await fast_forward(run.gate.repo, head, commit, why(work.step.id), refs)
+        if obstacle is None:
+            return True
+        if obstacle != told:
+            await work.keep()
+            refs, told = {}, obstacle
+            run.waiting(
+                work.step, f"to land, for edits in {run.gate.repo.root} to be committed or undone: {obstacle}"
+            )
+        await asyncio.sleep(1)
+    run.working(work.step)
+    return False
 
 
 async def _commit(work: Work, checkout: Checkout) -> str | None:
@@ -52,7 +80,9 @@ async def _commit(work: Work, checkout: Checkout) -> str | None:
             return None
     assert work.progress.proof
     message = work.run.secrets.mask(commit_message(work.step, work.run.id, work.progress.proof))
-    message = await hooked_message(repo, message, checkout.staged_index, work.step.check_timeout)
+    if has_message_hook(repo):
+        async with work.guarded():
+            message = await hooked_message(repo, message, checkout.staged_index, work.step.check_timeout)
     return await make_commit(repo, tree, head, message)
 
 
@@ -71,31 +101,34 @@ async def _leave_to_plan(work: Work) -> list[str]:
 async def finish_landing(work: Work) -> list[str] | None:
     """After a kill: if any of the step's commits has reached its branch, see that all have."""
     landed = {}
-    for checkout, commit in zip(work.home, work.progress.commits, strict=True):
-        rebased = (await checkout.repo.trailers(work.run.id, checkout.base.head)).get(work.step.id)
-        if commit and (rebased or await checkout.repo.is_ancestor(commit, "HEAD")):
-            landed[checkout] = rebased or commit
+    made = list(zip(work.step.repos, work.home, work.progress.commits, strict=True))
+    for name, checkout, commit in made:
+        branch = work.run.place.repos[name]
+        rebased = (await branch.trailers(work.run.id, checkout.base.head)).get(work.step.id)
+        if commit and (rebased or await branch.is_ancestor(commit, "HEAD")):
+            landed[name] = rebased or commit
     if not landed:
         return None
-    for checkout, commit in zip(work.home, work.progress.commits, strict=True):
-        if commit and checkout not in landed:
-            base = checkout.base
+    for name, checkout, commit in made:
+        base = checkout.base
+        if commit and name not in landed:
             await checkout.repo.git("read-tree", "--reset", "-i", commit)
-            await checkout.repo.update_refs(
-                _WHY.format(work.step.id), {base.ref: commit}, {base.ref: base.head}
-            )
-            landed[checkout] = commit
-        await checkout.start()
+            await checkout.repo.update_refs(why(work.step.id), {base.ref: commit}, {base.ref: base.head})
+            landed[name] = commit
+        work.run.current.discard(checkout)
+    if work.lane:
+        work.lane.is_known = False
     return list(landed.values())
 
 
 async def post_commit(work: Work) -> None:
     """As in git, this hook cannot fail a commit. What it writes is not the next step's work."""
-    for checkout, commit in zip(work.home, work.progress.commits, strict=False):
+    for name, commit in zip(work.step.repos, work.progress.commits, strict=False):
+        checkout = work.run.place.checkouts[name]
         if commit and has_hook(checkout.repo, "post-commit"):
+            work.run.current.discard(checkout)
             try:
-                async with work.run.guarded(work.step):
+                async with work.guarded():
                     await run_hook(checkout.repo, "post-commit", index=None, seconds=work.step.check_timeout)
             except Refusal as refusal:
                 work.run.warn(work.step.id, f"the post-commit hook failed: {refusal.output}")
-            await checkout.start()

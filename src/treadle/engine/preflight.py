@@ -7,6 +7,7 @@ from treadle.agents.base import Readiness
 from treadle.engine.continuation import Continuation
 from treadle.engine.land import commit_message
 from treadle.engine.prompt import first_prompt
+from treadle.engine.worktree import to_copy
 from treadle.git.hooks import Refusal, hooked_message, make_commit
 from treadle.git.ignore import caches_in
 from treadle.git.repo import Head, Repo
@@ -49,12 +50,21 @@ def check_tree(
     if not groups:
         return []
     listed = "; ".join(f"{word}: {some(paths)}" for word, paths in groups.items())
-    hint = "commit or stash them" if plan.require_clean else "commit or stash them, or use --no-commit"
+    hint = "commit or stash them" if plan.require_clean else "commit or stash them, or use --worktree"
     if past.leftovers:
         hint = (
             f"if run {past.earlier} left them, go on: treadle resume {past.earlier}; or clear them: --fresh"
         )
     return [Problem(f"{repo.root} has uncommitted changes ({listed})", hint)]
+
+
+def check_copies(plan: Plan, in_worktree: bool) -> list[Problem]:
+    patterns = plan.furnishing.copy if in_worktree or plan.jobs > 1 else ()
+    return [
+        Problem(f"'copy' names {p!r}, and nothing here matches it")
+        for p in patterns
+        if not to_copy(plan.root, p)
+    ]
 
 
 async def check_commits(repo: Repo, head: Head | None, steps: list[Step], run: str) -> list[Problem]:

@@ -30,10 +30,24 @@ class Answer(msgspec.Struct, frozen=True):
     failure_report: dict[str, Any] = {}
 
 
+class Weakening(msgspec.Struct):
+    """Edits to check inputs without which the checks do not pass."""
+
+    paths: list[str] = []
+    checks: list[str] = []
+    #: The earlier steps' commits that have such edits, and whether this step has too.
+    commits: list[str] = []
+    own: bool = False
+    #: The edits that no step's scope names, and that a person must therefore approve.
+    diff: str = ""
+
+
 class Progress(msgspec.Struct, kw_only=True):
     """`bases`, `trees`, `tips`, `ignored` and `commits` have an item for each of the step's repositories."""
 
     phase: Phase = "rest"
+    #: The lane that it runs in, or 0.
+    lane: int = 0
     bases: list[Base]
     #: The last snapshot, and the branch's tip at that time.
     trees: list[str]
@@ -58,6 +72,8 @@ class Progress(msgspec.Struct, kw_only=True):
     agent: str = ""
     asked: str = ""
     answer: Answer | None = None
+    #: Whether its checks have made up for the answer's error, by failing without the change.
+    overridden: bool = False
 
     #: The decisions since the step started, or was last resumed after it had ended.
     history: list[Past] = []
@@ -66,7 +82,23 @@ class Progress(msgspec.Struct, kw_only=True):
     failed_on: str = "checks"
     ended: Failure | None = None
 
+    #: Whether its checks were seen to fail before it began.
+    primed: bool = False
+    #: Whether it rests only for a person's answer.
+    awaiting: bool = False
+
+    #: How many landings the run had when the step began, and how many its base has.
+    ledger_start: int = 0
+    ledger_now: int = 0
+    #: Whether it was merged cleanly since the agent last ran, and else what conflicted.
+    merged: bool = False
+    unmerged: list[str] = []
+    #: For each file that has conflicted, how many of its own lines look like markers.
+    markers: dict[str, int] = {}
+
     proof: Proof | None = None
+    weakening: Weakening | None = None
+    flaky: list[str] = []
     commits: list[str | None] = []
 
     def dump(self) -> object:

@@ -1,6 +1,6 @@
 """The prompt of an attempt. No line that is added here would be read as a completion marker."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from textwrap import indent
 
 from treadle.checks.site import Result
@@ -49,10 +49,9 @@ def first_prompt(step: Step, mask: Callable[[str], str] = str) -> str:
     return _join(parts)
 
 
-def prompt(step: Step, progress: Progress, previous_answer: str | None, mask: Callable[[str], str]) -> str:
+def prompt(step: Step, progress: Progress, reports: Mapping[str, str], mask: Callable[[str], str]) -> str:
     parts = [first_prompt(step, mask)]
-    if step.quotes_previous and previous_answer:
-        parts.append(f"# Previous Answer\n\n{_quoted(previous_answer)}")
+    parts += [f"# Report of the Earlier Task {name}\n\n{_quoted(text)}" for name, text in reports.items()]
     parts += [mask(progress.advice)] if progress.advice else []
     parts += [_CONTINUE] if progress.kind == "resume" or progress.waited else []
     return _join(parts)

@@ -3,7 +3,7 @@
 from contextlib import suppress
 from pathlib import Path
 
-from treadle.engine import bounds
+from treadle.engine import bounds, merge
 from treadle.engine.attempt import asked, close_attempt, open_attempt, tidy
 from treadle.engine.decide import Decision, Failure
 from treadle.engine.judge import judge
@@ -12,7 +12,7 @@ from treadle.engine.work import Work
 from treadle.plan.errors import Trouble, some
 
 #: The failures that a person can mend in the working tree, or in the plan.
-_MENDABLE = ("checks", "scope", "hook", "fault", "secret", "branch", "tangled", "moved")
+_MENDABLE = ("checks", "scope", "hook", "fault", "secret", "branch", "tangled", "moved", "conflict", "setup")
 
 
 async def pause(work: Work) -> None:
@@ -21,7 +21,7 @@ async def pause(work: Work) -> None:
     with suppress(Trouble):
         if progress.phase == "checks":
             await work.put_back(progress.trees)
-            progress.phase = "judge"
+            progress.phase = "judge" if progress.answer else "rest"
             work.save()
         elif progress.phase == "agent":
             progress.touched_sources += work.run.touched_sources()
@@ -36,7 +36,8 @@ async def pick_up(work: Work) -> Decision | None:
         work.say(
             "work.resumed", f"changed since its last snapshot, and counted as its work: {some(differing, 30)}"
         )
-    if progress.phase == "judge":
+    if progress.phase == "judge" or progress.awaiting:
+        progress.phase, progress.awaiting = "judge", False
         return await judge(work)
     if progress.phase == "agent":
         await _note_cut(work)
@@ -77,7 +78,7 @@ async def _look(work: Work) -> None:
             await checkout.follow(head.commit)
     if progress.phase in ("checks", "landing"):
         await work.put_back(progress.trees, sources)
-        progress.phase = "judge"
+        progress.phase = "judge" if progress.answer else "rest"
     progress.touched_sources = []
 
 
@@ -108,7 +109,14 @@ async def _start_again(work: Work, ended: Failure) -> Decision | None:
     """The step had failed or blocked. It gets its whole budget anew, but first its checks run."""
     progress = work.progress
     progress.history, progress.ended = [], None
-    progress.number += 1
+    if not progress.agent:  # it had ended before its first attempt
+        progress.failed = ()
+        await work.snapshot()
+        return None
+    progress.number += bool(progress.answer)
+    progress.unmerged = []
+    if work.lane and not await work.snapshot():  # the branch may have the fix by now
+        await merge.catch_up(work)
     if (
         progress.answer
         and progress.asked == asked(work.step)
@@ -123,8 +131,9 @@ async def _start_again(work: Work, ended: Failure) -> Decision | None:
             return decision
         if decision.action != "pass" and decision.failure:
             ended = decision.failure
+        await work.put_back(progress.trees)
         await work.rest()
-        if ended.code == "fault" and decision.action == "fail":
+        if ended.code in ("fault", "setup") and decision.action == "fail":
             return decision
     if breach := await work.snapshot() or await bounds.breach(work):
         return Decision("fail", breach)

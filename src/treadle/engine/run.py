@@ -1,48 +1,63 @@
 """A live run: what its steps share."""
 
+import asyncio
 import os
-from collections.abc import AsyncIterator, Mapping
-from contextlib import AsyncExitStack, asynccontextmanager
-from functools import partial
+from collections.abc import Mapping
+from pathlib import Path
 
-from treadle.git.guard import Guard
+from treadle.checks.junit import Tests
+from treadle.engine.budget import Meter
+from treadle.engine.gate import Gate
+from treadle.engine.lanes import Lanes
+from treadle.engine.ledger import Ledger
+from treadle.engine.place import Place
+from treadle.git.checkout import Checkout
 from treadle.journal.home import run_folder
 from treadle.journal.recorder import Recorder
 from treadle.plan.digest import file_digest
-from treadle.plan.model import Plan, Step
+from treadle.plan.model import Budget, Plan, Step
 from treadle.plan.naming import safe_name
 from treadle.process.output import Log
-from treadle.process.pool import Pool
 
 
 class Run:
-    def __init__(self, plan: Plan, journal: Recorder, pool: Pool, guards: Mapping[str, Guard]) -> None:
+    def __init__(self, plan: Plan, journal: Recorder, place: Place) -> None:
         self.id = journal.id
         self.plan = plan
+        self.steps = {step.id: step for step in plan.steps}
         self.journal = journal
         self.secrets = journal.secrets
-        self.pool = pool
-        self.guards = guards
-        #: Each agent's conversation, and the answer, from the last step that passed.
+        self.place = place
+        self.pool = place.pool
+        self.ledger = Ledger(journal)
+        self.meter = Meter(Budget(), journal, 0)
+        self.gate = Gate(place.main, place.ref)
+        self.lanes = Lanes(self.id, place.origin, plan.furnishing, ())
+        self.check_slots = asyncio.Semaphore(plan.check_jobs or plan.jobs)
+        #: The tests of each check that was red before the run, and may stay so.
+        self.red: Mapping[str, Tests] = {}
+        #: Each agent's conversation, and each step's answer, from the steps that have passed.
         self.conversations: dict[str, str | None] = {}
-        self.last_answer: str | None = None
+        self.answers: dict[str, str] = {}
+        #: For each agent that has met a limit: until when, and what it said.
+        self.limits: dict[str, tuple[float, str]] = {}
         #: The plan's files that a person has changed since the run last started.
         self.edited_sources: frozenset[str] = frozenset()
-        self._stamps = {path: _stamp(path) for path in plan.sources}
+        #: The checkouts whose snapshots are up to date.
+        self.current: set[Checkout] = set()
+        # A run in a worktree leaves the user's checkout free, and the plan's files there with it.
+        watched = (
+            path for path in plan.sources if not (place.worktree and Path(path).is_relative_to(plan.root))
+        )
+        self._stamps = {path: _stamp(path) for path in watched}
+        self._waits: dict[str, tuple[str, float | None] | None] = {}
 
     def log(self, step: Step) -> Log:
-        return Log(run_folder(self.id) / f"{safe_name(step.id)}.log", self.secrets)
+        folder = run_folder(self.id)
+        return Log(folder / f"{safe_name(step.id)}.log" if folder.exists() else None, self.secrets)
 
     def warn(self, step: str | None, text: str) -> None:
         self.journal.event("warning", text, step, "warning")
-
-    @asynccontextmanager
-    async def guarded(self, step: Step) -> AsyncIterator[None]:
-        """Around any program that may run an agent's code."""
-        async with AsyncExitStack() as stack:
-            for name in step.repos:
-                await stack.enter_async_context(self.guards[name].watch(partial(self.warn, step.id)))
-            yield
 
     def touched_sources(self) -> list[str]:
         """The files that the loader read, and that have changed since they were last asked about."""
@@ -51,15 +66,28 @@ class Run:
         return [path for path in stirred if file_digest(path) != self.plan.sources[path]]
 
     def waiting(self, step: Step, reason: str, until: float | None = None) -> None:
+        self._waits[step.id] = (f"{step.id}: {reason}", until)
         with self.journal.together():
             self.journal.step(step.id, state="waiting", reason=reason)
-            self.journal.run(state="waiting", reason=f"{step.id}: {reason}", waiting_until=until)
+            self._show_state()
             self.journal.event("step.waiting", f"waiting: {reason}", step.id, "warning")
 
     def working(self, step: Step) -> None:
+        self._waits[step.id] = None
         with self.journal.together():
             self.journal.step(step.id, state="running", reason=None)
-            self.journal.run(state="running", reason=None, waiting_until=None)
+            self._show_state()
+
+    def ended(self, step: Step) -> None:
+        self._waits.pop(step.id, None)
+        if any(self._waits.values()):
+            self._show_state()
+
+    def _show_state(self) -> None:
+        """The run is waiting when all of its steps are."""
+        waits = list(self._waits.values())
+        reason, until = waits[0] if waits and waits[0] and all(waits) else (None, None)
+        self.journal.run(state="waiting" if reason else "running", reason=reason, waiting_until=until)
 
 
 def _stamp(path: str) -> tuple[int, int, int] | None:

@@ -9,18 +9,21 @@ from contextlib import ExitStack, contextmanager
 from msgspec.structs import replace
 
 from treadle.engine import story
+from treadle.engine.budget import Meter
 from treadle.engine.continuation import Start
-from treadle.engine.decide import Failure
 from treadle.engine.hold import Hold
+from treadle.engine.homecoming import Homecoming, Unlanded
+from treadle.engine.lanes import Lanes
+from treadle.engine.progress import Progress
 from treadle.engine.resume import clear_leftovers
 from treadle.engine.run import Run
 from treadle.engine.session import Loader, Session
-from treadle.engine.walk import take_up, walk
-from treadle.git.checkout import Checkout
+from treadle.engine.take_up import take_up
+from treadle.engine.walk import Walk
 from treadle.journal import home, queries
 from treadle.journal.database import connect
 from treadle.journal.recorder import Listener, Recorder
-from treadle.plan.errors import Trouble
+from treadle.plan.errors import Refused, Trouble
 from treadle.process import locks
 from treadle.process.awake import stay_awake
 from treadle.process.pool import Pool
@@ -30,47 +33,57 @@ async def execute(load: Loader, start: Start, listener: Listener | None) -> str:
     """Run a plan to its end, and return the run's id. Cancelling this stops the run."""
     with ExitStack() as stack:
         pool = stack.enter_context(Pool())
-        plan, problems = load()
         hold = stack.enter_context(Hold(pool))
-        await hold.take(plan.repos.values())
-        session = Session(plan, start, pool)
-        await session.examine(problems)
-        db = stack.enter_context(connect(create=True))
-        if session.past.leftovers and session.past.todo and not session.past.gate_closed:
-            await _clear_leftovers(session, db, listener)
-            warnings, (plan, problems) = session.warnings, load()  # the plan may have been among them
-            session = Session(plan, start, pool)
-            session.warnings += warnings
-            await session.examine(problems)
-        if session.past.gate_closed:
+        session = Session(load, start, pool, hold)
+        await session.examine()
+        if session.past.held:
             return session.id
+        if session.past.leftovers and session.past.todo:
+            await _clear_leftovers(session, listener)
+            warnings, session = (
+                session.warnings,
+                Session(load, start, pool, hold),
+            )  # the plan may have been among them
+            session.warnings += warnings
+            await session.examine()
         hold.sign(session.id)
-        run = Run(plan, Recorder(db, session.id, session.secrets, listener), pool, session.guards)
-        await _live(run, session)
-        return run.id
+        await session.prepare()
+        hold.sign(session.id)
+        db = stack.enter_context(connect(create=True))
+        await _live(_run(session, Recorder(db, session.id, session.secrets, listener)), session)
+        return session.id
 
 
-async def _clear_leftovers(session: Session, db: sqlite3.Connection, listener: Listener | None) -> None:
+def _run(session: Session, journal: Recorder) -> Run:
+    plan, past = session.plan, session.past
+    run = Run(plan, journal, session.place)
+    run.edited_sources, run.red = past.edited_sources, session.baseline.red
+    run.meter = Meter(plan.budget, journal, session.earlier["elapsed"] if session.earlier else 0)
+    run.lanes = Lanes(run.id, session.place.origin, plan.furnishing, past.lanes)
+    for row in sorted(
+        (row for row in past.rows.values() if row["state"] == "passed"), key=lambda r: r["ended_at"]
+    ):
+        run.conversations[row["agent"]], run.answers[row["id"]] = row["conversation"], row["answer"]
+    return run
+
+
+async def _clear_leftovers(session: Session, listener: Listener | None) -> None:
     assert session.past.earlier
-    plan = session.plan
-    run = Run(
-        plan, Recorder(db, session.past.earlier, session.secrets, listener), session.pool, session.guards
-    )
-    run.edited_sources = session.past.edited_sources
-    for name, progress in session.past.leftovers.items():
-        step = next((step for step in plan.steps if step.id == name), replace(plan.steps[0], id=name))
-        checkouts = [Checkout(session.repos[repo]) for repo in step.repos]
-        await clear_leftovers(await take_up(run, step, checkouts, progress))
+    with connect() as db:
+        run = _run(session, Recorder(db, session.past.earlier, session.secrets, listener))
+        for name, progress in session.past.leftovers.items():
+            step = run.steps.get(name) or replace(run.plan.steps[0], id=name)
+            await clear_leftovers(await take_up(run, step, progress))
 
 
 async def _live(run: Run, session: Session) -> None:
     again = f"treadle resume {run.id}"
     walking = asyncio.create_task(_walk(run, session))
-    awake = asyncio.create_task(stay_awake(run.pool))
-    with _alive(run.id, walking.cancel):
+    tasks = [walking, asyncio.create_task(stay_awake(run.pool)), asyncio.create_task(run.meter.keep_time())]
+    with _alive(run.id, run.pool, walking.cancel):
         try:
             story.record_start(run, session)
-            story.record_end(run, *story.outcome(run, await walking))
+            story.record_end(run, *await walking)
         except asyncio.CancelledError:
             story.record_end(run, "stopped", "it was stopped", again)
             if (task := asyncio.current_task()) and task.cancelling():
@@ -81,20 +94,23 @@ async def _live(run: Run, session: Session) -> None:
                     run.journal.step(name, state="failed", reason=str(error))
             story.record_end(run, "failed", str(error), again)
         finally:
-            awake.cancel()
-            walking.cancel()
-            await asyncio.wait([awake, walking])
+            for one in tasks:
+                one.cancel()
+            await asyncio.gather(*tasks, return_exceptions=True)
+            run.pool.close()  # so that what `setup` started is gone when the run is seen to have ended
 
 
 @contextmanager
-def _alive(run: str, stop: Callable[[], object]) -> Iterator[None]:
+def _alive(run: str, pool: Pool, stop: Callable[[], object]) -> Iterator[None]:
     """Be seen as running, and listen for `treadle stop`."""
     home.run_folder(run).mkdir(mode=0o700, parents=True, exist_ok=True)
     if not home.stop_bell(run).exists():
         os.mkfifo(home.stop_bell(run), 0o600)
     bell = os.open(home.stop_bell(run), os.O_RDWR | os.O_NONBLOCK)
     lock = locks.acquire(home.live_lock(run), wait=True)
-    assert lock is not None
+    shared = locks.acquire(home.keepers_lock(run), wait=True)
+    assert lock is not None and shared is not None
+    pool.locks.append(shared)
     loop = asyncio.get_running_loop()
 
     def rung() -> None:
@@ -106,15 +122,28 @@ def _alive(run: str, stop: Callable[[], object]) -> Iterator[None]:
         yield
     finally:
         loop.remove_reader(bell)
-        os.close(bell)
-        os.close(lock)
+        pool.locks.remove(shared)
+        for fd in (bell, shared, lock):
+            os.close(fd)
 
 
-async def _walk(run: Run, session: Session) -> dict[str, Failure]:
-    past = session.past
-    checkouts = {name: Checkout(repo) for name, repo in session.repos.items()}
-    resumed = {name for step in past.todo if step.id in past.unfinished for name in step.repos}
-    for name, checkout in checkouts.items():
-        if past.todo and name not in resumed:
-            await checkout.start(session.statuses[name])
-    return await walk(run, past.todo, checkouts, past.unfinished)
+async def _walk(run: Run, session: Session) -> story.Outcome:
+    failures = await Walk(run, session.past.todo, session.past.unfinished).walk()
+    rows = queries.step_rows(run.journal.db, run.id).values()
+    await run.lanes.remove_all_but(
+        progress.lane for row in rows if (progress := Progress.load(row["progress"]))
+    )
+    outcome = story.outcome(run, failures)
+    if outcome[0] == "passed" and run.plan.fast_forward and run.place.worktree:
+        return await _fast_forward(run, session)
+    return outcome
+
+
+async def _fast_forward(run: Run, session: Session) -> story.Outcome:
+    """Bring the user's branch to the run's, if it has not moved."""
+    try:
+        await session.hold.take([run.plan.root])
+        await Homecoming(run.journal, run.place.origin, run.plan.furnishing).land("ff")
+    except (Refused, Unlanded) as error:
+        return "blocked", f"every step has passed, but {str(error).splitlines()[0]}", f"treadle land {run.id}"
+    return "passed", None, f"treadle diff {run.id}"

@@ -1,16 +1,24 @@
 """One start of a run, up to the point where nothing is left to refuse."""
 
+import json
 import os
 from collections.abc import Callable
+from sqlite3 import Row
+
+from msgspec.structs import asdict, replace
 
 from treadle.engine import preflight
+from treadle.engine.baseline import Baseline, project_checks
+from treadle.engine.budget import unmeasurable
 from treadle.engine.continuation import Continuation, Start, survey
 from treadle.engine.hold import Hold
+from treadle.engine.place import Place, branch_of
 from treadle.git import ready
-from treadle.git.guard import Guard
-from treadle.git.locate import private_dir
-from treadle.git.repo import Head, Repo
+from treadle.git.locate import checkout_id, private_dir
+from treadle.journal import queries
 from treadle.journal.database import connect
+from treadle.journal.recorder import Recorder
+from treadle.plan.digest import digest
 from treadle.plan.errors import Problem, Refused
 from treadle.plan.model import Plan
 from treadle.process.pool import Pool
@@ -20,50 +28,126 @@ Loader = Callable[[], tuple[Plan, list[Problem]]]
 
 
 class Session:
-    def __init__(self, plan: Plan, start: Start, pool: Pool) -> None:
-        self.plan, self.start, self.pool = plan, start, pool
-        self.warnings = list(plan.warnings)
-        self.secrets = Secrets(os.environ, *(step.env for step in plan.steps))
-        self.repos: dict[str, Repo] = {}
-        self.guards: dict[str, Guard] = {}
-        self.heads: dict[str, Head | None] = {}
-        self.statuses: dict[str, dict[str, str]] = {}
-        self.past = Continuation()
-        self.id = ""
+    baseline: Baseline
 
-    async def examine(self, problems: list[Problem]) -> None:
-        """Raises `Refused` with `problems` and all that it finds itself."""
-        plan, problems = self.plan, list(problems)
-        loaded = not problems
-        for name, root in plan.repos.items():
-            self.repos[name] = repo = await Repo.open(root, self.pool)
-            self.guards[name] = Guard(repo)
-            await self.guards[name].put_back(lambda text: self.warnings.append(Problem(text)))
-            self.heads[name] = await repo.head()
-            problems += await ready.problems(repo, self.heads[name])
+    def __init__(self, load: Loader, start: Start, pool: Pool, hold: Hold) -> None:
+        self.start, self.pool, self.hold = start, pool, hold
+        self.plan, self._problems = load()
+        self.warnings = list(self.plan.warnings)
+        self.secrets = Secrets(os.environ, *(step.env for step in self.plan.steps))
+        self.place = Place(pool, lambda text: self.warnings.append(Problem(text)))
+        self.past = Continuation()
+        #: The latest run of this plan here, if this start goes on with it.
+        self.earlier: Row | None = None
+        self.id = _new_id()
+        self.in_worktree = False
+        #: The budgets that flags have set, in this start or an earlier one.
+        self.budget_flags: dict[str, float] = {}
+
+    async def examine(self) -> None:
+        """Raises `Refused` with the loader's problems and all that it finds itself."""
+        problems, place = list(self._problems), self.place
+        latest = await self._take_hold()
+        await place.open(self.plan, held=not self.in_worktree)
+        has_worktree = self.earlier is not None and self.earlier["workdir"] != self.earlier["repo"]
+        if has_worktree and place.heads[next(iter(place.heads))]:
+            await self._enter_worktree()
+        self.baseline = Baseline(self.plan, place, self.secrets, self.warnings)
+        in_use = has_worktree or not self.in_worktree  # as against a checkout that is left free
+        for name, repo in place.repos.items():
+            problems += await ready.problems(repo, place.heads[name], in_use)
+        if in_use and not problems:
+            await self.baseline.recover()
         with connect() as db:
-            self.past = past = await survey(db, plan, self.start, self.repos)
-        self.id = past.earlier if past.earlier and past.continues else _new_id()
-        problems += past.problems if loaded else []
-        if past.todo and not past.gate_closed:
-            found = await preflight.check_agents(plan, past.todo, self.pool)
-            self.warnings += found.warnings
-            problems += found.problems
-            for name, repo in self.repos.items():
-                self.statuses[name] = await repo.status()
-                problems += preflight.check_tree(plan, repo, self.statuses[name], past, self.start.fresh)
-                problems += await preflight.check_commits(repo, self.heads[name], past.todo, self.id)
+            # A run that is not continued matters only for what it left where this one will work.
+            same_place = latest is not None and latest["workdir"] == latest["repo"] and not self.in_worktree
+            row = self.earlier or (latest if same_place else None)
+            self.past = await survey(db, self.plan, self.start, place, row, self.earlier is not None, in_use)
+        problems += self.past.problems if not self._problems else []
+        if self.past.todo and not self.past.held:
+            problems += await self._preflight(in_use)
         if problems:
             raise Refused(*problems)
 
+    async def prepare(self) -> None:
+        """Make the run's worktree, and run the project's checks. A refusal leaves no worktree behind."""
+        past, place = self.past, self.place
+        if not past.todo:
+            return
+        made = self.in_worktree and not place.worktree
+        try:
+            if made:
+                await self._enter_worktree()
+            known = json.loads(self.earlier["red"]) if self.earlier and self.plan.allow_red else {}
+            self.baseline = Baseline(self.plan, place, self.secrets, self.warnings)
+            self.baseline.red = known
+            if not past.unfinished and not any(check.key in known for check in project_checks(past.todo)):
+                await self.baseline.establish(self.id, past.todo)
+        except BaseException:
+            if made and place.worktree:
+                await place.worktree.remove()
+                await place.origin.run("branch", "-D", branch_of(self.id))
+            raise
 
-async def rehearse(load: Loader, start: Start) -> Session:
+    async def _take_hold(self) -> Row | None:
+        """The latest run of this plan here. It decides what to hold, and can change until that is held."""
+        plan, start = self.plan, self.start
+        wanted = None
+        while True:
+            with connect() as db:
+                found = start.resume or queries.latest(db, checkout_id(plan.root), str(plan.root), plan.paths)
+                latest = queries.run_row(db, found) if found else None
+            goes_on = not start.fresh and (plan.continues or start.resume or start.must_continue)
+            self.earlier = latest if goes_on else None
+            theirs = self.earlier is not None and self.earlier["workdir"] != self.earlier["repo"]
+            self.in_worktree = plan.worktree or theirs
+            if wanted == self.in_worktree:
+                break
+            wanted = self.in_worktree
+            await self.hold.take(plan.repos.values(), digest(ascii(plan.paths).encode()) if wanted else "run")
+        if self.earlier:
+            self.id, self.budget_flags = self.earlier["id"], json.loads(self.earlier["budget"])
+        self.budget_flags |= {
+            key: value for key, value in asdict(plan.budget).items() if key in start.remembered
+        }
+        self.plan = replace(plan, budget=replace(plan.budget, **self.budget_flags))
+        return latest
+
+    async def _enter_worktree(self) -> None:
+        await self.place.move_to_worktree(self.plan, self.id)
+        await self.hold.take([self.place.main.root])
+
+    async def _preflight(self, in_use: bool) -> list[Problem]:
+        plan, past, place = self.plan, self.past, self.place
+        found = await preflight.check_agents(plan, past.todo, self.pool)
+        self.warnings += found.warnings + preflight.check_copies(plan, self.in_worktree)
+        problems = found.problems + unmeasurable(plan.budget, past.todo)
+        for name, repo in place.repos.items():
+            if in_use or plan.fast_forward:
+                place.statuses[name] = await repo.status()
+                problems += preflight.check_tree(plan, repo, place.statuses[name], past, self.start.fresh)
+            problems += await preflight.check_commits(repo, place.heads[name], past.todo, self.id)
+        if plan.fast_forward and (head := await place.origin.head()) and not head.branch:
+            problems.append(Problem("--parallel-worktrees needs a branch to be checked out"))
+        return problems
+
+
+async def rehearse(load: Loader, start: Start, with_checks: bool) -> Session:
     """The whole preflight, and no run."""
-    with Pool() as pool, Hold(pool) as hold:
-        plan, problems = load()
-        await hold.take(root for root in plan.repos.values() if private_dir(root).exists())
-        session = Session(plan, start, pool)
-        await session.examine(problems)
+    with Pool() as pool, Hold(pool, make=False) as hold:
+        session = Session(load, start, pool, hold)
+        await session.examine()
+        if (
+            with_checks
+            and project_checks(session.past.todo)
+            and not (session.in_worktree or session.past.leftovers)
+        ):
+            private_dir(session.plan.root).mkdir(mode=0o700, exist_ok=True)
+            await hold.take(session.plan.repos.values())
+            await session.prepare()
+            with connect() as db:
+                if session.baseline.green:
+                    Recorder(db, session.id, session.secrets, None).green(session.baseline.green)
         return session
 
 

@@ -1,6 +1,5 @@
 """What the journal is told when a run starts, and when it ends."""
 
-import json
 import os
 import shlex
 import time
@@ -10,49 +9,47 @@ from msgspec.structs import replace
 from treadle import agents
 from treadle.engine.continuation import Continuation
 from treadle.engine.decide import Failure
+from treadle.engine.endings import AWAITING, PRODUCT_BLOCKED
 from treadle.engine.run import Run
 from treadle.engine.session import Session
-from treadle.engine.step import PRODUCT_BLOCKED
 from treadle.git.locate import checkout_id
 from treadle.journal import queries
+from treadle.journal.decisions import decision_outcome
 from treadle.journal.recorder import Recorder
 from treadle.plan.model import Plan
 
+#: A run's state, the reason, and the command to type next.
+Outcome = tuple[str, str | None, str]
+
 
 def record_start(run: Run, session: Session) -> None:
-    plan, past, journal = run.plan, session.past, run.journal
-    head = next(iter(session.heads.values()))
-    assert head
-    run.edited_sources = past.edited_sources
-    for row in sorted(
-        (row for row in past.rows.values() if row["state"] == "passed"), key=lambda row: row["ended_at"]
-    ):
-        run.conversations[row["agent"]], run.last_answer = row["conversation"], row["answer"]
-    place = {"repo": str(plan.root), "workdir": str(plan.root), "branch": head.branch, "state": "running"}
+    plan, past, journal, place = run.plan, session.past, run.journal, run.place
+    head, workdir = place.head, place.main.root
+    where = {"repo": str(plan.root), "workdir": str(workdir), "branch": head.branch, "state": "running"}
     with journal.together():
         if not past.continues:
-            journal.add_run(checkout=checkout_id(plan.root), paths=plan.paths, start=head.commit, **place)
-        options = json.dumps(dict(session.start.remembered))
-        journal.run(**place, options=options, reason=None, next=None, started_at=time.time(), ended_at=None)
+            journal.add_run(checkout=checkout_id(plan.root), paths=plan.paths, start=head.commit, **where)
+        journal.run(**where, options=dict(session.start.remembered), budget=session.budget_flags, red=run.red)
+        journal.run(reason=None, next=None, closed=False, started_at=time.time(), ended_at=None)
         journal.sources(plan.sources)
         _record_steps(journal, plan, past)
+        if session.baseline.green:
+            journal.green(session.baseline.green)
         if not past.todo:
-            journal.event("run.started", f"run {run.id} has nothing left to do; --fresh starts over")
+            journal.event("run.started", f"run {run.id} has no step left to run; --fresh starts over")
             return
-        verb = "goes on in" if past.continues else "has"
-        journal.event(
-            "run.started",
-            f"run {run.id} {verb} the checkout {plan.root} ({head.branch or 'detached'}), "
-            "which is the run's until it ends. To keep working there meanwhile, use --worktree",
-        )
+        text = f"run {run.id} {'goes on in' if past.continues else 'has'} the "
+        if place.worktree:
+            text += f"worktree {workdir} ({head.branch}), made with --worktree. Your checkout stays free"
+        else:
+            text += f"checkout {workdir} ({head.branch or 'detached'}), which is the run's until it ends. "
+            text += "To keep working there meanwhile, use --worktree"
+        journal.event("run.started", text)
         for spec in dict.fromkeys(replace(step.agent, images=()) for step in past.todo):
-            confined = agents.agent(spec.name).SANDBOXED
-            rights = (
-                f"sandbox {spec.sandbox}{', with network' if spec.network else ''}"
-                if confined
-                else "no sandbox"
+            rights = f"sandbox {spec.sandbox}{', with network' if spec.network else ''}"
+            journal.event(
+                "run.agent", f"agent {spec}, {rights if agents.agent(spec.name).SANDBOXED else 'no sandbox'}"
             )
-            journal.event("run.agent", f"agent {spec}, {rights}")
         for warning in dict.fromkeys(session.warnings):
             run.warn(None, str(warning))
 
@@ -80,24 +77,35 @@ def _record_steps(journal: Recorder, plan: Plan, past: Continuation) -> None:
             "proof": None,
             "commits": [],
         }
+        fresh |= {"approval": None} if step.id in past.redo else {}
         agent = {"agent": step.agent.name, "model": step.agent.model or (row["model"] if row else None)}
         (journal.step if row else journal.add_step)(step.id, **known, **fresh, **agent)
 
 
-def outcome(run: Run, failures: dict[str, Failure]) -> tuple[str, str | None, str]:
-    """The run's state, the reason, and the command to type next."""
+def outcome(run: Run, failures: dict[str, Failure]) -> Outcome:
     paths = shlex.join(os.path.relpath(run.plan.root / path) for path in run.plan.paths)
-    if not failures:
-        later = any(step.skip == "after --through" for step in run.plan.steps)
-        return "passed", None, f"treadle run {paths}" if later else f"treadle diff {run.id}"
-    rows = queries.step_rows(run.journal.db, run.id)
-    name = min(failures, key=lambda name: rows[name]["state"] != "failed")
-    failure, again = failures[name], f"treadle resume {run.id}"
-    if failure.code == PRODUCT_BLOCKED:
-        return "blocked", PRODUCT_BLOCKED, f"treadle run {paths} --fresh"
-    if failure.code == "branch" and (branch := queries.run_row(run.journal.db, run.id)["branch"]):
-        again = f"git switch {shlex.quote(branch)} && {again}"
-    return rows[name]["state"], f"{name}: {failure.text}", again
+    rows, again = queries.step_rows(run.journal.db, run.id), f"treadle resume {run.id}"
+    asked = decision_outcome(run.id, rows)
+    if asked and asked[0] == "failed":
+        return asked
+    if ended := [name for name, failure in failures.items() if failure.code != AWAITING]:
+        name = min(ended, key=lambda name: rows[name]["state"] == "blocked")
+        failure = failures[name]
+        if failure.code == PRODUCT_BLOCKED:
+            return "blocked", PRODUCT_BLOCKED, f"treadle run {paths} --fresh"
+        if failure.code.startswith("--max"):
+            return "failed", failure.text, f"{again} {failure.code} MORE"
+        if failure.code == "branch" and failure.halts and (branch := run.place.head.branch):
+            there = f"-C {shlex.quote(str(run.place.main.root))} " if run.place.worktree else ""
+            again = f"git {there}switch {shlex.quote(branch)} && {again}"
+        return rows[name]["state"], f"{name}: {failure.text}", again
+    if asked:
+        return asked
+    if failures:  # it was approved while the run was still going
+        return "waiting", "approved", again
+    if any(step.skip == "after --through" for step in run.plan.steps):
+        return "passed", None, f"treadle run {paths}"
+    return "passed", None, f"treadle {'land' if run.place.worktree else 'diff'} {run.id}"
 
 
 def record_end(run: Run, state: str, reason: str | None, next_command: str) -> None:
@@ -105,6 +113,7 @@ def record_end(run: Run, state: str, reason: str | None, next_command: str) -> N
         run.journal.run(
             state=state, reason=reason, next=next_command, waiting_until=None, ended_at=time.time()
         )
+        run.journal.run(elapsed=run.meter.elapsed)
         run.journal.event(
             "run.ended",
             f"{state}: {reason}" if reason else state,

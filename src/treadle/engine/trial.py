@@ -1,7 +1,9 @@
 """Running hooks and checks on a step's work, and leaving nothing that they wrote."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import AsyncIterator, Sequence
+from contextlib import asynccontextmanager
+from functools import partial
 from pathlib import Path
 
 from treadle.checks.bytecode import outdate_bytecode
@@ -10,7 +12,7 @@ from treadle.checks.verify import run_checks
 from treadle.engine.work import Work
 from treadle.git.hooks import Refusal, has_hook, run_hook
 from treadle.git.repo import Change
-from treadle.plan.clauses import Clause
+from treadle.plan.model import Check
 
 #: A hook that rewrites files and refuses is run again on its own output, this many times in all.
 HOOK_RUNS = 3
@@ -24,81 +26,104 @@ def has_pre_commit(work: Work) -> bool:
 
 async def begin(work: Work) -> None:
     """From here until the step rests, a resume puts the snapshot back."""
-    await work.keep()
-    work.progress.phase = "checks"
-    work.save(durable=True)
+    if work.progress.phase != "checks":
+        await work.keep()
+        work.progress.phase = "checks"
+        work.save(durable=True)
+
+
+async def furnish(work: Work) -> Result | None:
+    """Run `setup` in a worktree that needs it. Returns the command that failed, if one did."""
+    worktree, progress = work.worktree, work.progress
+    if not worktree or not await worktree.needs_setup():
+        return None
+    phase = progress.phase
+    await begin(work)
+    work.run.journal.step(work.step.id, activity="setup")
+    # What it installs may be hooks, in this worktree. Only those of the whole repository are guarded.
+    async with work.run.place.guards[work.step.repos[0]].watch(partial(work.run.warn, work.step.id)):
+        broken = await worktree.set_up(work.marks, work.log)
+    await worktree.checkout.overlook_new()
+    await work.put_back(progress.trees, by="setup")
+    progress.phase = phase
+    work.save()
+    return broken
 
 
 async def pre_commit(work: Work) -> list[Result]:
     """What the hook rewrites among the step's files, or stages, becomes part of the work."""
+    for _ in range(HOOK_RUNS):
+        trees, spare = work.trees, set()
+        staged = [await checkout.stage() for checkout in work.home]
+        refusals = await hook_once(work)
+        for checkout, tree in zip(work.home, staged, strict=True):
+            restaged = await checkout.repo.index_changes(tree, checkout.staged_index)
+            spare |= {checkout.repo.root / change.path for change in (*checkout.now.changes, *restaged)}
+        await work.put_back(trees, spare, "the pre-commit hook")
+        if not refusals or work.trees == trees:
+            break
+    return refusals
+
+
+async def hook_once(work: Work) -> list[Result]:
+    """Its refusal, if it refuses."""
     for checkout in (checkout for checkout in work.home if checkout.now.changes):
-        repo, refusal = checkout.repo, None
-        for _ in range(HOOK_RUNS):
-            trees, staged, refusal = work.trees, await checkout.stage(), None
-            changes = checkout.now.changes
-            work.run.journal.step(work.step.id, activity="pre-commit hook")
-            try:
-                async with work.run.guarded(work.step):
-                    await run_hook(
-                        repo, "pre-commit", index=checkout.staged_index, seconds=work.step.check_timeout
-                    )
-            except Refusal as error:
-                refusal = error
-                work.log.note(f"--- the pre-commit hook refused:\n{error.output}")
-            restaged = await repo.changes(staged, await repo.git("write-tree", index=checkout.staged_index))
-            await work.put_back(
-                trees, {repo.root / c.path for c in (*changes, *restaged)}, "the pre-commit hook"
-            )
-            if refusal is None or work.trees == trees:
-                break
-        if refusal:
+        await checkout.stage()
+        work.run.journal.step(work.step.id, activity="pre-commit hook")
+        try:
+            async with work.run.check_slots, work.guarded():
+                await run_hook(
+                    checkout.repo, "pre-commit", index=checkout.staged_index, seconds=work.step.check_timeout
+                )
+        except Refusal as refusal:
+            work.log.note(f"--- the pre-commit hook refused:\n{refusal.output}")
             return [
                 Result("the pre-commit hook refused the commit", False, work.run.secrets.mask(refusal.output))
             ]
     return []
 
 
-async def check(work: Work, checks: Sequence[Clause]) -> list[Result]:
+async def check(work: Work, checks: Sequence[Check], *, old_inputs: bool = False) -> list[Result]:
     """Run checks on the working trees as they are. The caller puts them back."""
-    names = work.step.repos
+    run, names = work.run, work.step.repos
     site = Site(
-        cwd=work.cwd,
+        cwd=work.home[0].repo.root,
         repos={name: checkout.repo for name, checkout in zip(names, work.home, strict=True)},
-        places={**work.roots, "packet": work.run.plan.folder},
+        places={**work.roots, "packet": run.plan.folder},
         changed={name: paths for name, (_, paths) in zip(names, work.paths(), strict=True)},
         left_alone={
             name: frozenset({*checkout.loose, *checkout.base.unseen} - {*paths})
             for name, (checkout, paths) in zip(names, work.paths(), strict=True)
         },
-        env=work.env,
-        timeout=work.step.check_timeout,
-        pool=work.run.pool,
+        env=work.marks,
+        pool=run.pool,
         log=work.log,
     )
     for checkout in work.home:
         await outdate_bytecode(checkout.repo.root, checkout.stirred)
+    red = run.ledger.red(work.progress.ledger_now, run.red)
     results = []
-    async with work.run.guarded(work.step):
+    async with run.check_slots, work.guarded():
         for one in checks:
-            work.run.journal.step(work.step.id, activity=f"check: {one}".partition("\n")[0])
-            results += await run_checks([one], site)
+            run.journal.step(work.step.id, activity=f"check: {one.clause}".partition("\n")[0])
+            results += await run_checks([one], site, red, vanished_count=not old_inputs)
     return results
 
 
-async def check_without(
-    work: Work, changes: Sequence[Sequence[Change]], checks: Sequence[Clause]
-) -> list[Result]:
-    """Run checks with some changes undone for the while. `changes` has a list for each repository."""
+@asynccontextmanager
+async def undone(work: Work, changes: Sequence[Sequence[Change]]) -> AsyncIterator[None]:
+    """Undo some changes for a while. `changes` has a list for each repository."""
     trees = work.trees
-    for checkout, undone in zip(work.home, changes, strict=True):
+    for checkout, its_changes in zip(work.home, changes, strict=True):
         # Without its .gitignore, a snapshot would take in files that are meant to be ignored.
-        await checkout.revert(change for change in undone if os.path.basename(change.path) != ".gitignore")
+        await checkout.revert(
+            change for change in its_changes if os.path.basename(change.path) != ".gitignore"
+        )
     swapped = work.trees
-    results = await check(work, checks)
+    yield  # if this is cancelled or killed, the journal's snapshot is what comes back
     await work.put_back(swapped)
     for checkout, tree in zip(work.home, trees, strict=True):
         await checkout.show(tree)
-    return results
 
 
 def regenerated(results: Sequence[Result]) -> set[Path]:

@@ -45,17 +45,17 @@ async def verify_steps(plan: Plan, steps: Sequence[Step], warnings: list[str]) -
         found = []
         for step in steps:
             site = Site(
-                cwd=plan.repos[step.repos[0]] / step.cwd,
+                cwd=plan.repos[step.repos[0]],
                 repos={name: repos[name] for name in step.repos},
                 places={**plan.repos, "packet": plan.folder},
                 changed=changed,
-                env={**step.env, "TREADLE_STEP": step.id},
-                timeout=step.check_timeout,
+                env={},
                 pool=pool,
                 log=Log(None, Secrets(pool.env, step.env)),
             )
             results = [
-                CheckResult(r.check, r.passed, r.fault, r.output) for r in await run_checks(step.checks, site)
+                CheckResult(r.check, r.passed, r.fault, r.output)
+                for r in await run_checks(step.placed(step.checks), site)
             ]
             found.append(Verified(step.id, all(result.passed for result in results), results))
         return found

@@ -1,78 +1,120 @@
 """Walking a Plan. To resume is to walk it again, and skip what the journal says is done."""
 
+import asyncio
 import time
 from collections.abc import Mapping
 
 from treadle.engine.decide import Failure
+from treadle.engine.endings import AWAITING
+from treadle.engine.order import Order
 from treadle.engine.progress import Progress
 from treadle.engine.run import Run
 from treadle.engine.step import run_step
+from treadle.engine.take_up import take_up
 from treadle.engine.work import Work
-from treadle.git.checkout import Checkout
-from treadle.journal import queries
 from treadle.plan.errors import some
 from treadle.plan.model import Step
 
 
-async def walk(
-    run: Run, todo: list[Step], checkouts: Mapping[str, Checkout], unfinished: Mapping[str, Progress]
-) -> dict[str, Failure]:
-    """Why each step that did not pass did not."""
-    failures: dict[str, Failure] = {}
-    unmet: set[str] = set()
-    leftovers: Work | None = None
-    for step in sorted(todo, key=lambda step: step.id not in unfinished):
-        if lacking := unmet.intersection(step.needs or ()):
-            unmet.add(step.id)
-            run.journal.step(step.id, state="skipped", reason=f"it needs {some(sorted(lacking))}")
-            continue
-        if leftovers:
-            await leftovers.clear()
-        work = await take_up(run, step, [checkouts[name] for name in step.repos], unfinished.get(step.id))
-        failure = _not_clean(work) if step.id not in unfinished else None
-        if failure:
-            run.journal.step(step.id, state="failed", reason=failure.text)
-        else:
-            _announce(work, step.id in unfinished)
-            failure = await run_step(work, step.id in unfinished)
-        leftovers = work if failure else None
-        if failure:
-            failures[step.id] = failure
-            unmet.add(step.id)
-            if failure.halts or not run.plan.keep_going:
+class Walk:
+    def __init__(self, run: Run, todo: list[Step], unfinished: Mapping[str, Progress]) -> None:
+        self.run, self.unfinished = run, unfinished
+        #: Why each step that did not pass did not.
+        self.failures: dict[str, Failure] = {}
+        self._holder = next((name for name, progress in unfinished.items() if not progress.lane), None)
+        self._order = Order(todo, self._holder, side_by_side=run.plan.jobs > 1)
+        self._running: dict[asyncio.Task[Failure | None], Step] = {}
+        #: Failed work that is still in the checkout, or in a lane.
+        self._leftovers: list[Work] = []
+        self._halted = False
+        self._trouble: BaseException | None = None
+
+    async def walk(self) -> dict[str, Failure]:
+        try:
+            while await self._start_ready():
+                done, _ = await asyncio.wait(self._running, return_when=asyncio.FIRST_COMPLETED)
+                for task in done:
+                    self._finished(self._running.pop(task), task)
+        finally:
+            for task in self._running:
+                task.cancel()
+            await asyncio.gather(*self._running, return_exceptions=True)
+        if self._trouble:
+            raise self._trouble
+        for work in self._leftovers if self.run.plan.rollback else ():
+            if not self.failures[work.step.id].halts:
+                await work.clear()
+        return self.failures
+
+    async def _start_ready(self) -> bool:
+        """False when nothing is running, and nothing can start."""
+        while not self._halted and len(self._running) < self.run.plan.jobs:
+            if any(step.id == self._holder for step in self._running.values()) or not (
+                step := self._order.next()
+            ):
                 break
-    if leftovers and run.plan.rollback and not failures[leftovers.step.id].halts:
-        await leftovers.clear()
-    return failures
+            if step.id not in self.unfinished and (spent := self.run.meter.spent()):
+                self.failures[step.id], self._halted = spent, True
+                break
+            await self._make_room()
+            self.run.gate.enter(step)
+            self._running[asyncio.create_task(self._run(step))] = step
+        return bool(self._running)
 
+    async def _make_room(self) -> None:
+        """Failed work leaves the checkout before another step starts. In lanes it stays, within reason."""
+        in_lanes = [work for work in self._leftovers if work.lane]
+        for work in [*(work for work in self._leftovers if not work.lane), *in_lanes[: -self.run.plan.jobs]]:
+            self._leftovers.remove(work)
+            await work.clear()
+            if work.lane:
+                self.run.lanes.give_back(work.lane)
 
-async def take_up(run: Run, step: Step, home: list[Checkout], progress: Progress | None) -> Work:
-    if progress:
-        for checkout, base in zip(home, progress.bases, strict=True):
-            await checkout.resume(base)
-        return Work(run, step, home, progress)
-    earlier = queries.attempt_rows(run.journal.db, run.id, step.id)
-    progress = Progress(
-        bases=[checkout.base for checkout in home],
-        trees=[checkout.base.tree for checkout in home],
-        tips=[checkout.base.head for checkout in home],
-        seq=len(earlier),
-        number=len(earlier) + 1,
-    )
-    return Work(run, step, home, progress)
+    async def _run(self, step: Step) -> Failure | None:
+        resumed = step.id in self.unfinished
+        work = await take_up(self.run, step, self.unfinished.get(step.id))
+        if not resumed and (failure := _not_clean(work)):
+            self.run.journal.step(step.id, state="failed", reason=failure.text)
+            return failure
+        _announce(work, resumed)
+        failure = await run_step(work, resumed)
+        if failure is None and work.lane:
+            self.run.lanes.give_back(work.lane)
+        elif failure and work.progress.ended:
+            self._leftovers.append(work)
+        elif failure and not work.lane:  # it keeps the checkout
+            self._halted = True
+        return failure
+
+    def _finished(self, step: Step, task: "asyncio.Task[Failure | None]") -> None:
+        self.run.gate.leave(step)
+        self.run.ended(step)
+        if trouble := task.exception():
+            self._trouble, self._halted = self._trouble or trouble, True
+            return
+        if failure := task.result():
+            self.failures[step.id] = failure
+            if failure.code == AWAITING:
+                return
+            self._halted |= failure.halts or not self.run.plan.keep_going
+        for name, needed in self._order.finish(step, passed=failure is None) if not self._halted else ():
+            self.run.journal.step(name, state="skipped", reason=f"it needs {needed}")
 
 
 def _announce(work: Work, resumed: bool) -> None:
     journal, step = work.run.journal, work.step
     with journal.together():
         times = {} if resumed else {"started_at": time.time()}
-        journal.step(step.id, state="running", reason=None, log=str(work.log.path), ended_at=None, **times)
-        journal.event("step.started", f"{'resumed' if resumed else 'started'}: {step.title}", step.id)
+        workdir = str(work.lane.path) if work.lane else None
+        journal.step(step.id, log=str(work.log.path), workdir=workdir, ended_at=None, **times)
+        work.run.working(step)
+        where = f" in lane {work.lane.number}" if work.lane else ""
+        journal.event("step.started", f"{'resumed' if resumed else 'started'}{where}: {step.title}", step.id)
 
 
 def _not_clean(work: Work) -> Failure | None:
     dirt = [path for checkout in work.home for path in work.shown(checkout, checkout.loose)]
-    if not dirt or not work.run.plan.require_clean:
+    if not dirt or not work.run.plan.require_clean or work.worktree:
         return None
     return Failure(
         "dirty", f"a clean tree is required, and these are not committed: {some(dirt)}", halts=True

@@ -1,25 +1,35 @@
 """A step's work: its changes to the repositories of its home, kept and put back."""
 
 import os
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import AsyncIterator, Collection, Iterator, Sequence
+from contextlib import AsyncExitStack, asynccontextmanager
+from functools import partial
 from pathlib import Path
 
 from treadle.checks.ignored import IgnoredFiles
+from treadle.checks.site import Result
 from treadle.engine.decide import Failure
 from treadle.engine.progress import Progress
 from treadle.engine.run import Run
+from treadle.engine.worktree import Worktree
 from treadle.git import ready
 from treadle.git.checkout import Checkout
 from treadle.git.history import untangle
 from treadle.git.ignore import caches_in
+from treadle.plan.clauses import ChangedPathsOnly
 from treadle.plan.errors import some
-from treadle.plan.model import Step
+from treadle.plan.model import Check, Step
 from treadle.plan.naming import safe_name
 
 
 class Work:
-    def __init__(self, run: Run, step: Step, home: Sequence[Checkout], progress: Progress) -> None:
-        self.run, self.step, self.home, self.progress = run, step, home, progress
+    def __init__(
+        self, run: Run, step: Step, home: Sequence[Checkout], progress: Progress, lane: Worktree | None
+    ) -> None:
+        self.run, self.step, self.home, self.progress, self.lane = run, step, home, progress, lane
+        self.worktree = lane or run.place.worktree
+        #: What its checks said when they last ran on its work.
+        self.results: dict[str, Result] = {}
         self.log = run.log(step)
         self.cwd = home[0].repo.root / step.cwd
         self.ignored = [IgnoredFiles(checkout.repo) for checkout in home]
@@ -52,15 +62,38 @@ class Work:
         )
 
     @property
-    def env(self) -> dict[str, str]:
-        marks = {"RUN": self.run.id, "STEP": self.step.id, "ATTEMPT": self.progress.number, "LANE": 0}
-        return {**self.step.env, **{f"TREADLE_{name}": str(value) for name, value in marks.items()}}
+    def marks(self) -> dict[str, str]:
+        progress = self.progress
+        marks = {"RUN": self.run.id, "STEP": self.step.id, "ATTEMPT": progress.number, "LANE": progress.lane}
+        return {f"TREADLE_{name}": str(value) for name, value in marks.items()}
 
     @property
     def roots(self) -> dict[str, Path]:
         """Each of the plan's repositories, where this step sees it."""
         own = {name: checkout.repo.root for name, checkout in zip(self.step.repos, self.home, strict=True)}
         return self.run.plan.repos | own
+
+    @property
+    def checks(self) -> list[Check]:
+        """Its own, and those of the steps that have landed since it began. Each runs once."""
+        found = {check.key: check for check in self.step.placed(self.step.checks)}
+        for landing in self.run.ledger.landings[self.progress.ledger_start : self.progress.ledger_now]:
+            if other := self.run.steps.get(landing.step):
+                lasting = (clause for clause in other.checks if not isinstance(clause, ChangedPathsOnly))
+                found |= {check.key: check for check in other.placed(lasting) if check.key not in found}
+        return list(found.values())
+
+    def checkout(self, name: str) -> Checkout:
+        return self.home[self.step.repos.index(name)]
+
+    @asynccontextmanager
+    async def guarded(self) -> AsyncIterator[None]:
+        """Around any program that may run an agent's code."""
+        guards = [self.run.place.guards[name] for name in self.step.repos]
+        async with AsyncExitStack() as stack:
+            for guard in [*guards, *([self.lane.guard] if self.lane else [])]:
+                await stack.enter_async_context(guard.watch(partial(self.run.warn, self.step.id)))
+            yield
 
     def paths(self) -> Iterator[tuple[Checkout, list[str]]]:
         """Everything that the step has changed."""
@@ -101,7 +134,7 @@ class Work:
             ref.removeprefix("refs/heads/") if ref != "HEAD" else "a detached HEAD"
             for ref in (base.ref, head.ref if head else "an empty branch")
         )
-        return Failure("branch", f"the branch changed from {was} to {now}", halts=True)
+        return Failure("branch", f"the branch changed from {was} to {now}", halts=not self.lane)
 
     async def _settle_commits(
         self, at: int, checkout: Checkout, tip: str, here: bool = True
@@ -172,7 +205,10 @@ class Work:
                 if checkout.loose and not suffix
                 else {}
             )
-            held = {f"refs/treadle/{self.run.id}/_{name}": tree for name, tree in trees.items()}
+            held = {
+                f"refs/treadle/{self.run.id}/_{name}{self.progress.lane}": tree
+                for name, tree in trees.items()
+            }
             await repo.update_refs("treadle: keep", {ref: after, **held})
             self._kept[key] = (ref, before, after)
         return self._kept[key]
@@ -214,6 +250,8 @@ class Work:
             if self.step.commit is not None:
                 await checkout.unstage()
             await checkout.start()
+        if self.lane:  # the agent may have left it on a branch, or with a repository inside
+            self.lane.is_known = False
         self.run.journal.step(self.step.id, progress=None)
 
     def relative(self, path: str) -> str:

@@ -4,6 +4,7 @@ from typing import Annotated, ClassVar, Literal
 
 from msgspec import Struct
 
+from treadle.formats.amounts import Count
 from treadle.formats.names import StepType
 from treadle.formats.schema import From
 from treadle.formats.settings import Agent, StepDefaults
@@ -38,7 +39,7 @@ class Engine(Struct, frozen=True):
 
 
 class FrontMatter(StepDefaults, frozen=True, kw_only=True):
-    later = StepDefaults.later | {"lane", "priority", "check_retries", "agent_control", "execution"}
+    later = StepDefaults.later | {"agent_control", "execution"}
     aliases: ClassVar[dict[str, str]] = {"agent": "engine"}
 
     id: Slug | None = None
@@ -59,6 +60,8 @@ class FrontMatter(StepDefaults, frozen=True, kw_only=True):
     env: Environment = {}
     gate_outcome: Literal["BLOCKED"] | None = None
     verify: Verify = ()
+    lane: Slug | None = None
+    priority: Count | None = None
 
     def semantics(self) -> str:
         """Empty where none of its keys is set."""
@@ -71,6 +74,7 @@ class FrontMatter(StepDefaults, frozen=True, kw_only=True):
             "Acceptance Criteria": self.acceptance_criteria,
             "Allowed Paths": self.allowed_paths,
             "Forbidden Paths": self.forbidden_paths,
+            "Protected Paths": self.protect,
             "Expected Paths": self.expected_paths,
             "Validation": self.validation,
         }

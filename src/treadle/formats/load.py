@@ -13,11 +13,12 @@ from treadle.formats.names import EXTENSIONS, plan_files
 from treadle.formats.settings import Flags, read_config, read_flags
 from treadle.formats.slice import Slicer
 from treadle.plan.errors import Problem, Refused, suggest
-from treadle.plan.model import Plan, Step, find_step
+from treadle.plan.model import Budget, Plan, Step, find_step
 from treadle.plan.naming import plan_key
 
 #: Our configuration, and that of the tools whose files we run.
 _PROTECTED = (".treadle/**", ".promptgrinder/**", ".ai/config.yaml", ".ai/workers.yaml", ".gremlins/**")
+_PARALLEL_WORKTREES = 8
 
 
 def load_plan(paths: Sequence[Path], root: Path, options: Mapping[str, object]) -> tuple[Plan, list[Problem]]:
@@ -28,7 +29,8 @@ def load_plan(paths: Sequence[Path], root: Path, options: Mapping[str, object]) 
     if not paths:
         raise Refused(*files.problems or [Problem("no plan was named")])
     is_folder = len(paths) == 1 and paths[0].is_dir() and not flags.shared_context
-    slicer = Slicer(files, root, read_config(files, root, is_folder), flags)
+    config = read_config(files, root, is_folder)
+    slicer = Slicer(files, root, config, flags)
     if (models := root / ".promptgrinder/models.yaml").exists():
         hint = "name each step's model under 'engine', and move this file away"
         files.reader(models).problem(0, "models.yaml is not supported by this version of treadle", hint)
@@ -47,10 +49,25 @@ def load_plan(paths: Sequence[Path], root: Path, options: Mapping[str, object]) 
         protected=_PROTECTED,
         warnings=tuple(dict.fromkeys(files.warnings)),
         continues=is_folder,
-        keep_going=not is_folder and not flags.shared_context,
+        keep_going=flags.keep_going or (not is_folder and not flags.shared_context),
         require_clean=flags.require_clean_git,
         rollback=flags.rollback_on_failure,
+        allow_red=flags.allow_red,
+        budget=Budget(*(getattr(flags, key) or getattr(config, key) for key in Budget.__struct_fields__)),
+        jobs=flags.jobs or config.jobs or (_PARALLEL_WORKTREES if flags.parallel_worktrees else 1),
+        check_jobs=config.check_jobs,
+        worktree=flags.worktree or flags.parallel_worktrees,
+        fast_forward=flags.parallel_worktrees,
+        furnishing=config.furnishing,
     )
+    if owner := next((step for step in plan.steps if step.commit is None and not step.skip), None):
+        if flags.parallel_worktrees or (flags.jobs or 1) > 1:
+            why = "--no-commit" if flags.no_commit else f"the 'repos_clean' of {owner.id}"
+            hint = "use -j 1, or let treadle commit (with run-folder: --commit-each)"
+            files.problems.append(Problem(f"lanes land commits, so they do not go with {why}", hint))
+        plan = replace(plan, jobs=1)
+    if flags.shared_context:
+        plan = replace(plan, jobs=1)
     return plan, files.problems
 
 

@@ -10,12 +10,13 @@ from msgspec.structs import replace
 
 from treadle.agents import NAMES
 from treadle.formats import promptgrinder
+from treadle.formats.amounts import Count, Dollars, Tokens
 from treadle.formats.files import Files
 from treadle.formats.schema import From, keys_of
-from treadle.formats.values import Duration, Message, PositiveDuration
+from treadle.formats.values import Duration, InsidePath, Message, Pattern, PositiveDuration
 from treadle.formats.verify import Verify
 from treadle.plan.errors import suggest
-from treadle.plan.model import AgentSpec, Approval, Sandbox
+from treadle.plan.model import AgentSpec, Approval, Furnishing, Sandbox
 from treadle.plan.nodes import Node
 from treadle.plan.recovery import Recovery
 from treadle.plan.script import Script
@@ -44,9 +45,7 @@ Agent = Annotated[AgentSpec, From(str, agent_spec)]
 class StepDefaults(Struct, frozen=True, kw_only=True):
     """The keys that both a step and a config file may set."""
 
-    later: ClassVar[frozenset[str]] = frozenset(
-        {"protect", "must_fail_first", "approve", "review", "escalate"}
-    )
+    later: ClassVar[frozenset[str]] = frozenset({"review", "escalate"})
 
     effort: str | None = None
     sandbox: Sandbox = "workspace-write"
@@ -59,21 +58,16 @@ class StepDefaults(Struct, frozen=True, kw_only=True):
     commit: Message | None = None
     recovery: Recovery = Recovery()
     simulate: Script = Script()
+    protect: tuple[Pattern, ...] = ()
+    must_fail_first: bool = False
+    approve: bool = False
+    check_retries: int = 0
 
 
 class Config(StepDefaults, frozen=True, kw_only=True):
     """The keys of `config.yaml`."""
 
-    later = StepDefaults.later | {
-        "jobs",
-        "check_inputs",
-        "check_jobs",
-        "check_retries",
-        "setup",
-        "copy",
-        "notify",
-    }
-    later |= {"max_tokens", "max_cost", "max_time"}
+    later = StepDefaults.later | {"notify"}
 
     agent: Agent | None = None
     model: str | None = None
@@ -81,6 +75,18 @@ class Config(StepDefaults, frozen=True, kw_only=True):
     #: The program for each agent, where it is not the one on PATH.
     programs: dict[str, str] = {}
     include_specification: bool = False
+    check_inputs: tuple[Pattern, ...] | None = None
+    jobs: Count | None = None
+    check_jobs: Count | None = None
+    copy: tuple[InsidePath, ...] = ()
+    setup: tuple[str, ...] = ()
+    max_tokens: Tokens | None = None
+    max_cost: Dollars | None = None
+    max_time: PositiveDuration | None = None
+
+    @property
+    def furnishing(self) -> Furnishing:
+        return Furnishing(self.copy, self.setup, self.check_timeout)
 
 
 class Flags(Struct, frozen=True, kw_only=True):
@@ -101,6 +107,14 @@ class Flags(Struct, frozen=True, kw_only=True):
     shared_context: bool = False
     from_step: str | None = None
     through: str | None = None
+    keep_going: bool = False
+    allow_red: bool = False
+    jobs: Count | None = None
+    worktree: bool = False
+    parallel_worktrees: bool = False
+    max_tokens: Tokens | None = None
+    max_cost: Dollars | None = None
+    max_time: PositiveDuration | None = None
 
 
 def read_flags(files: Files, options: Mapping[str, object]) -> Flags:

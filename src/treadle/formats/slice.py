@@ -60,6 +60,8 @@ class Slicer:
             return None
         reader = document.reader
         keys = reader.over(self._defaults, document.front, "the front matter")
+        if keys.protect:  # a step adds to the project's list, and lifts it only with an empty one
+            keys = replace(keys, protect=tuple(dict.fromkeys((*self.config.protect, *keys.protect))))
         if keys.expected_paths is None and "expected_paths" in document.body:
             keys = replace(keys, expected_paths=_expected_in_body(document))
         line = document.front.line_of("role") if document.front else 0
@@ -74,8 +76,11 @@ class Slicer:
         if self.flags.run_validation:
             checks += tuple(Command(run=line) for line in keys.validation)
         commits = not self.flags.no_commit and not _owns_commits((*checks, *self._project_checks))
-        if commits or self.flags.verify or _owns_commits(self._project_checks):
-            checks += self._project_checks
+        applies = commits or self.flags.verify or _owns_commits(self._project_checks)
+        project_checks = self._project_checks if applies else ()
+        checks += project_checks
+        if keys.must_fail_first and not checks and not self.config.must_fail_first:
+            one.problem("must_fail_first", "'must_fail_first' needs a check that can fail", "add 'verify'")
         recovery = keys.recovery
         if self.flags.recovery_attempts is not None:
             recovery = replace(recovery, recovery_attempts=self.flags.recovery_attempts)
@@ -87,7 +92,7 @@ class Slicer:
             fingerprint=digest(f"{one.document.front_text.strip()}\0{body.strip()}".encode()),
             preamble=tuple(part for part in (keys.semantics(), *context) if part),
             body=body,
-            needs=keys.depends_on,
+            needs=(keys.depends_on or ()) if self.flags.parallel_worktrees else keys.depends_on,
             labels=keys.labels,
             role=keys.role,
             repos=(self.root.name,),
@@ -99,6 +104,14 @@ class Slicer:
             idle_timeout=keys.idle_timeout,
             check_timeout=keys.check_timeout,
             checks=tuple(check for at, check in enumerate(checks) if check not in checks[:at]),
+            project_checks=project_checks,
+            check_retries=keys.check_retries,
+            check_inputs=self.config.check_inputs,
+            # As a project's default, it is about a step's own checks: the project's have just passed.
+            must_fail_first=keys.must_fail_first
+            and bool(keys.verify if self.config.must_fail_first else checks),
+            approve=keys.approve,
+            priority=keys.priority,
             scope=_scope(one),
             report="gate" if keys.gate_outcome else "optional",
             allow_empty=keys.allow_empty is not False,
@@ -123,6 +136,8 @@ class Slicer:
                 one.problem(
                     "expected_paths", f"the expected path {path!r} is outside what the step may change"
                 )
+        if self.flags.parallel_worktrees and not one.name.specification:
+            _check_lane_keys(one)
         if keys.working_directory != ".":
             folder = (self.root / keys.working_directory).resolve()
             if not folder.is_relative_to(self.root) or folder.is_file():
@@ -158,13 +173,26 @@ class Slicer:
         )
 
 
+def _check_lane_keys(one: Slice) -> None:
+    keys = one.keys
+    given = {"lane": keys.lane, "priority": keys.priority, "allowed_paths": keys.allowed_paths}
+    given["context_mode: fresh"] = "yes" if keys.context_mode == "fresh" else None
+    if lacking := [key for key, value in given.items() if not value]:
+        one.problem(
+            "id", f"--parallel-worktrees needs {', '.join(lacking)} here", "or use -j N, which does not"
+        )
+    if keys.gate_outcome:
+        one.problem("gate_outcome", "a capability gate cannot run with --parallel-worktrees")
+
+
 def _owns_commits(checks: tuple[Clause, ...]) -> bool:
     return any(isinstance(check, RepoClean) for check in checks)
 
 
 def _scope(one: Slice) -> Scope:
     lists = (one.keys.allowed_paths, one.role.allowed_paths if one.role else ())
-    return Scope(tuple(patterns for patterns in lists if patterns), one.keys.forbidden_paths)
+    forbidden = one.keys.forbidden_paths + one.keys.protect
+    return Scope(tuple(patterns for patterns in lists if patterns), forbidden, own=one.keys.allowed_paths)
 
 
 def _images(one: Slice) -> tuple[Path, ...]:

@@ -58,7 +58,7 @@ class Checkout:
     def __init__(self, repo: Repo) -> None:
         self.repo = repo
         self.loose: dict[str, Change] = {}
-        #: The paths that have differed from the base in any snapshot since it was set, or just before.
+        #: The paths that have differed from the base in any snapshot.
         self.stirred: set[str] = set()
         self.real_index = repo.git_dir / "index"
         self._base, self._work, self._scratch, self._excludes, self.staged_index = (
@@ -72,7 +72,10 @@ class Checkout:
         head = await self.repo.head()
         assert head
         untracked = [path for path, code in status.items() if code == "??" and not caches_in(path)]
-        unseen = (p for p in untracked if p.endswith("/") or _size(self.repo.root / p) > LARGE)
+        unseen = [
+            *furnished(self.repo),
+            *(p for p in untracked if p.endswith("/") or _size(self.repo.root / p) > LARGE),
+        ]
         tree = await self.repo.git("rev-parse", f"{head.commit}^{{tree}}")
         self._set_base(Base(head.ref, head.commit, tree, time.time(), tuple(unseen)))
         await self._borrow_real_index(tree if status else None)
@@ -117,6 +120,32 @@ class Checkout:
         self.base = replace(self.base, unseen=(*self.base.unseen, *paths))
         write_excludes(self.repo, self.base.unseen, self._excludes)
 
+    async def overlook_new(self) -> None:
+        """Have every later step pass over the untracked files that have appeared since the last look."""
+        self.overlook(await self.note_furnished(self._work))
+
+    async def note_furnished(self, index: Path) -> list[str]:
+        """Record the files that are in the working tree, and neither in `index` nor ignored."""
+        args = ("ls-files", "-z", "--others", "--exclude-standard", "--directory", "--no-empty-directory")
+        known = furnished(self.repo)
+        new = [path for path in await self.repo.names(*args, index=index) if path not in known]
+        with (self.repo.private / "furnished").open("a", errors="surrogateescape") as file:
+            file.writelines(f"{path}\0" for path in new)
+        return new
+
+    async def edited_submodules(self) -> list[str]:
+        """Straight after a scan, these are all that can differ from it."""
+        if not (self.repo.root / ".gitmodules").exists():
+            return []
+        return await self.repo.names(
+            "diff-files", "-z", "--name-only", "--ignore-submodules=untracked", index=self._work
+        )
+
+    async def with_changes(self, changes: Iterable[Change]) -> str:
+        """The last snapshot's tree with these changes made. The working tree is not touched."""
+        _link(self._work, self._scratch)
+        return await self._edit(self._scratch, {change.path: change.new for change in changes})
+
     async def revert(self, changes: Iterable[Change]) -> None:
         """Give these paths their old content, in the working tree. The rest stays as last seen."""
         if entries := _old(changes):
@@ -159,14 +188,12 @@ class Checkout:
 
     def advance(self, head: str, *, committed: bool = True) -> None:
         """Make the last snapshot the base of the next step. If `committed`, `head` has its changes."""
-        changed = self.now.changes
         if committed:
-            for change in changed:
+            for change in self.now.changes:
                 self.loose.pop(change.path, None)
         _link(self._work, self._base)
         self.base = replace(self.base, head=head, tree=self.now.tree, began=time.time())
         self.now = Snapshot(self.now.tree, [])
-        self.stirred = {change.path for change in changed}
 
     async def carry(self, head: str) -> None:
         """Like `advance`, where the plan owns the commits: what `head` lacks stays loose."""
@@ -190,9 +217,9 @@ class Checkout:
             lock.rename(self.real_index)
         self._published = self._stamp()
 
-    async def unstage(self) -> None:
+    async def unstage(self, *, always: bool = False) -> None:
         """Drop what an agent staged or hid in the real index. The working tree keeps it all."""
-        if self._published != self._stamp():
+        if always or self._published != self._stamp():
             _link(self._base, self._scratch)
             if self.loose:
                 await self._edit(self._scratch, _old(self.loose.values()))
@@ -241,6 +268,12 @@ class Checkout:
         began = self.base.began - 0.02  # the file system's clock lags by a tick
         added = (change for change in self.now.changes if change.is_addition)
         return [change for change in added if (self.repo.root / change.path).lstat().st_ctime < began]
+
+
+def furnished(repo: Repo) -> list[str]:
+    """The untracked paths that `copy` and `setup` have put in a worktree."""
+    record = repo.private / "furnished"
+    return record.read_text(errors="surrogateescape").split("\0")[:-1] if record.exists() else []
 
 
 def _old(changes: Iterable[Change]) -> dict[str, Entry]:

@@ -30,8 +30,10 @@ State = tuple[int, bytes]
 
 
 class Guard:
-    def __init__(self, repo: Repo) -> None:
+    def __init__(self, repo: Repo, *, shared: bool = True) -> None:
+        """Without `shared`, it guards only what is this worktree's own."""
         self.repo = repo
+        self._shared = shared
         self._record = repo.private / "guard"
         self._folders: list[str] | None = None
         self._armed = 0
@@ -66,7 +68,10 @@ class Guard:
             os.environ.get("GIT_CONFIG_GLOBAL") or os.path.expanduser("~/.gitconfig"),
             os.path.expanduser(f"{os.environ.get('XDG_CONFIG_HOME') or '~/.config'}/git/config"),
         ]
-        record = (self._folders, _files(self._folders), {path: _content(path) for path in configs})
+        folders = self._folders
+        if not self._shared:
+            folders, configs = [f for f in folders if Path(f).is_relative_to(self.repo.root)], configs[1:2]
+        record = (folders, _files(folders), {path: _content(path) for path in configs})
         new = self._record.with_suffix(".new")
         new.write_bytes(marshal.dumps(record))
         new.rename(self._record)

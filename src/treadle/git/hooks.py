@@ -6,6 +6,7 @@
 import asyncio
 import os
 import tempfile
+from collections.abc import Mapping
 from pathlib import Path
 
 from treadle.git.repo import Repo
@@ -33,6 +34,10 @@ def has_hook(repo: Repo, name: str) -> bool:
     return os.access(hooks_dir(repo) / name, os.X_OK)
 
 
+def has_message_hook(repo: Repo) -> bool:
+    return has_hook(repo, "prepare-commit-msg") or has_hook(repo, "commit-msg")
+
+
 async def run_hook(repo: Repo, name: str, *args: str, index: Path | None, seconds: float) -> None:
     if has_hook(repo, name):
         env = {"GIT_EDITOR": ":"} | ({"GIT_INDEX_FILE": str(index)} if index else {})
@@ -43,7 +48,7 @@ async def run_hook(repo: Repo, name: str, *args: str, index: Path | None, second
 
 async def hooked_message(repo: Repo, message: str, index: Path | None, seconds: float) -> str:
     """The message as the two message hooks leave it."""
-    if not has_hook(repo, "prepare-commit-msg") and not has_hook(repo, "commit-msg"):
+    if not has_message_hook(repo):
         return message
     with tempfile.TemporaryDirectory() as folder:
         file = Path(folder, "COMMIT_EDITMSG")
@@ -53,12 +58,15 @@ async def hooked_message(repo: Repo, message: str, index: Path | None, seconds: 
         return os.fsdecode(file.read_bytes()).strip() + "\n"
 
 
-async def make_commit(repo: Repo, tree: str, parent: str, message: str) -> str:
+async def make_commit(
+    repo: Repo, tree: str, parent: str, message: str, author: Mapping[str, str] = {}
+) -> str:
     """A commit that is on no branch yet, signed if the user's commits are."""
-    if not repo.enabled("commit.gpgsign"):
+    sign = ["-S"] if repo.enabled("commit.gpgsign") else []
+    if not sign and not author:
         return await repo.commit_tree(tree, [parent], message)
-    argv = ["git", "-c", "core.fsync=committed", "commit-tree", "-S", "-p", parent, tree]
-    job = Job(argv, repo.root, stdin=os.fsencode(message))
+    argv = ["git", "-c", "core.fsync=committed", "commit-tree", *sign, "-p", parent, tree]
+    job = Job(argv, repo.root, author, os.fsencode(message))
     return (await _run(repo, "commit signing", job, SIGNING_SECONDS)).split()[-1]
 
 

@@ -17,13 +17,14 @@ _UNFINISHED = {
 }
 
 
-async def problems(repo: Repo, head: Head | None) -> list[Problem]:
+async def problems(repo: Repo, head: Head | None, in_use: bool) -> list[Problem]:
+    """Without `in_use`, the run only branches off from this checkout."""
     found = []
     version = await repo.git("version")
     if tuple(map(int, re.findall(r"\d+", version)[:2])) < OLDEST_GIT:
         found.append(Problem(f"{version} is too old", "treadle needs git {}.{} or later".format(*OLDEST_GIT)))
     if head:
-        found += _lock_problems(repo, head.ref)
+        found += _lock_problems(repo, head.ref) if in_use else []
     else:
         await repo.git("rev-parse", "--git-dir")  # where git cannot use the repository at all, it says why
         hint = 'make one: git commit --allow-empty -m "Start"'
@@ -36,7 +37,7 @@ async def problems(repo: Repo, head: Head | None) -> list[Problem]:
                 'set it: git config --global user.name "Your Name" && git config --global user.email ADDRESS'
             )
             found.append(Problem("git has no identity to commit with", hint))
-    if what := unfinished(repo):
+    if in_use and (what := unfinished(repo)):
         found.append(Problem(f"a {what} is under way in {repo.root}", f"finish it, or: git {what} --abort"))
     return found
 

@@ -134,7 +134,7 @@ class Repo:
             "-z",
             "--untracked-files=all",
             "--no-renames",
-            "--ignore-submodules=dirty",
+            "--ignore-submodules=untracked",
         )
         return {line[3:]: line[:2] for line in reversed(await self.names(*args))}
 
@@ -143,9 +143,35 @@ class Repo:
         text = await self.git("-c", "core.quotePath=false", *args)
         return text and text + "\n"
 
-    async def commit_tree(self, tree: str, parents: Iterable[str], message: str, sign: bool = False) -> str:
+    async def blob(self, entry: Entry) -> str:
+        if entry.mode in (ABSENT, GITLINK):
+            return ""
+        return os.fsdecode((await self.run("cat-file", "blob", entry.oid)).out)
+
+    async def file_patch(self, change: Change) -> str:
+        import difflib
+
+        old, new = [(await self.blob(entry)).splitlines() for entry in (change.old, change.new)]
+        names = ("/dev/null" if change.is_addition else f"a/{change.path}", f"b/{change.path}")
+        if change.new.mode == ABSENT:
+            names = (names[0], "/dev/null")
+        lines = list(difflib.unified_diff(old, new, *names, lineterm=""))
+        return "\n".join(lines or [f"--- {names[0]}", f"+++ {names[1]}"]) + "\n"
+
+    async def merge(self, base: str, ours: str, theirs: str) -> tuple[str, list[str]]:
+        """The tree with both sides' changes since `base`, and the paths that conflict."""
+        # Git 2.38 cannot be told a merge base, so each side is given `base` as its only parent.
+        sides = [await self.commit_tree(f"{side}^{{tree}}", [base], side) for side in (ours, theirs)]
+        args = ("merge-tree", "--write-tree", "-z", "--name-only", "--no-messages", *sides)
+        done = await self.run("-c", "merge.conflictStyle=merge", *args)
+        tree, *conflicts = os.fsdecode(done.out).split("\0")
+        if not tree:  # the status is 1 both for a conflict and for an error
+            raise Trouble(f"git merge-tree failed in {self.root}: {os.fsdecode(done.err).strip()}")
+        return tree, list(filter(None, conflicts)) or (["(a folder that was renamed)"] if done.status else [])
+
+    async def commit_tree(self, tree: str, parents: Iterable[str], message: str) -> str:
         links = (part for parent in parents for part in ("-p", parent))
-        return await self.git("commit-tree", *(["-S"] if sign else []), *links, tree, stdin=message)
+        return await self.git("commit-tree", *links, tree, stdin=message)
 
     async def update_refs(self, why: str, refs: Mapping[str, str], expected: Mapping[str, str] = {}) -> None:
         """Move refs all at once, or none of them if one is not where it is `expected`."""
@@ -154,14 +180,34 @@ class Repo:
         )
         await self.git("-c", "core.fsyncMethod=fsync", "update-ref", "-m", why, "--stdin", stdin=lines)
 
+    async def detach(self, commit: str) -> None:
+        await self.git("update-ref", "--no-deref", "-m", "treadle: lane", "HEAD", commit)
+
     async def trailers(self, run: str, since: str) -> dict[str, str]:
         """For each of a run's steps that has a commit on this branch, the newest one."""
         args = ("log", "-z", "--format=%H%n%B", "--ignore-missing", "-F", f"--grep=Treadle-Run: {run}")
         found: dict[str, str] = {}
         for text in await self.names(*args, "HEAD", f"^{since}", "--"):
-            for step in re.findall(rf"^\s*Treadle-Run: {run}\n\s*Treadle-Step: (.+)$", text, re.MULTILINE):
-                found.setdefault(step, text.partition("\n")[0])
+            for mark in marks(text):
+                if mark.run == run:
+                    found.setdefault(mark.step, text.partition("\n")[0])
         return found
+
+
+class Mark(NamedTuple):
+    """The trailers of one step. A squashed commit has several steps'."""
+
+    run: str
+    step: str
+    proof: str
+
+    def __str__(self) -> str:
+        return f"Treadle-Run: {self.run}\nTreadle-Step: {self.step}\nTreadle-Proof: {self.proof}\n"
+
+
+def marks(message: str) -> list[Mark]:
+    pattern = r"(?m)^ *Treadle-Run: (\S+)\n *Treadle-Step: (.+)\n *Treadle-Proof: (\S+)"
+    return [Mark(*found) for found in re.findall(pattern, message)]
 
 
 def config_entries(listing: str) -> list[tuple[str, str]]:

@@ -21,6 +21,10 @@ CREATE TABLE runs (
     repo TEXT NOT NULL, workdir TEXT NOT NULL, branch TEXT,
     start TEXT NOT NULL,             -- the commit at which the run began
     options TEXT NOT NULL DEFAULT '{{}}',   -- json: the flags that `resume` remembers
+    budget TEXT NOT NULL DEFAULT '{{}}',    -- json: the budgets that flags have set
+    elapsed REAL NOT NULL DEFAULT 0,
+    red TEXT NOT NULL DEFAULT '{{}}',       -- json: the tests of each check that was red at the start
+    closed INTEGER NOT NULL DEFAULT 0,
     state TEXT NOT NULL, reason TEXT, next TEXT, waiting_until REAL,
     created_at REAL NOT NULL, started_at REAL NOT NULL, updated_at REAL NOT NULL, ended_at REAL
 );
@@ -39,7 +43,9 @@ CREATE TABLE steps (
     findings TEXT NOT NULL DEFAULT '[]',   -- json: the checks that failed last
     failure_report TEXT,             -- json
     progress TEXT,                   -- json: how to go on with an unfinished step
-    answer TEXT, conversation TEXT,
+    approval TEXT,                   -- json: what a person was asked, and answered
+    flaky TEXT NOT NULL DEFAULT '[]',      -- json: the checks that passed only when run again
+    answer TEXT, conversation TEXT, workdir TEXT,
     started_at REAL, ended_at REAL,
     PRIMARY KEY (run, id)
 );
@@ -55,6 +61,14 @@ CREATE TABLE attempts (
     PRIMARY KEY (run, step, seq)
 );
 CREATE INDEX attempts_by_conversation ON attempts (conversation) WHERE conversation IS NOT NULL;
+CREATE TABLE landings (              -- a row each time that a step passes
+    id INTEGER PRIMARY KEY, run TEXT NOT NULL, step TEXT NOT NULL,
+    landing TEXT NOT NULL,           -- json: its edits
+    checks TEXT NOT NULL,            -- json: its own checks, to run them again
+    rejected INTEGER NOT NULL DEFAULT 0
+);
+CREATE INDEX landings_by_step ON landings (run, step);
+CREATE TABLE green (key TEXT PRIMARY KEY) WITHOUT ROWID;   -- a tree, and checks that passed on it
 CREATE TABLE events (
     id INTEGER PRIMARY KEY, time REAL NOT NULL, run TEXT NOT NULL, step TEXT,
     type TEXT NOT NULL, severity TEXT NOT NULL, text TEXT NOT NULL
@@ -71,11 +85,10 @@ def connect(*, create: bool = False) -> Iterator[sqlite3.Connection]:
     path = home() / "journal.db"
     if create and not path.exists():
         _create()
-    found = path.exists()
-    with closing(sqlite3.connect(path if found else ":memory:", timeout=30, isolation_level=None)) as db:
+    with closing(
+        sqlite3.connect(path, timeout=30, isolation_level=None) if path.exists() else scratch()
+    ) as db:
         db.row_factory = sqlite3.Row
-        if not found:
-            db.executescript(_SCHEMA)
         try:
             version = db.execute("PRAGMA user_version").fetchone()[0]
         except sqlite3.DatabaseError as error:
@@ -85,6 +98,14 @@ def connect(*, create: bool = False) -> Iterator[sqlite3.Connection]:
             cause = f"the journal has format {version}, and this treadle reads format {VERSION}"
             raise Refused(Problem(cause, "upgrade treadle", str(path)))
         yield db
+
+
+def scratch() -> sqlite3.Connection:
+    """An empty journal in memory."""
+    db = sqlite3.connect(":memory:", isolation_level=None)
+    db.row_factory = sqlite3.Row
+    db.executescript(_SCHEMA)
+    return db
 
 
 def _create() -> None:

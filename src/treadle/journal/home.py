@@ -19,9 +19,18 @@ def run_folder(run: str) -> Path:
     return home() / "runs" / run
 
 
+def worktrees(run: str) -> Path:
+    return home() / "worktrees" / run
+
+
 def live_lock(run: str) -> Path:
     """Held by the runner alone, for as long as it lives."""
     return run_folder(run) / "live.lock"
+
+
+def keepers_lock(run: str) -> Path:
+    """Held until everything that the run started is gone."""
+    return run_folder(run) / "keepers.lock"
 
 
 def stop_bell(run: str) -> Path:

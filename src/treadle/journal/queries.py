@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from sqlite3 import Connection, Row
 
 from treadle.journal.home import live_lock
-from treadle.journal.records import Attempt, Event, FailedCheck, RunStatus, StepStatus
+from treadle.journal.records import Approval, Attempt, Event, FailedCheck, RunStatus, StepStatus
 from treadle.plan.usage import Usage
 from treadle.process import locks
 
@@ -50,6 +50,28 @@ def commits(step: Row) -> list[str]:
     return found
 
 
+def approval(step: Row) -> Approval | None:
+    return Approval(**json.loads(step["approval"])) if step["approval"] else None
+
+
+def step_row(db: Connection, run: str, step: str) -> Row:
+    row: Row = db.execute("SELECT * FROM steps WHERE run = ? AND id = ?", (run, step)).fetchone()
+    return row
+
+
+def landings(db: Connection, run: str, step: str | None = None) -> list[Row]:
+    query = f"SELECT * FROM landings WHERE run = :run {'AND step = :step' if step else ''} ORDER BY id"
+    return db.execute(query, {"run": run, "step": step}).fetchall()
+
+
+def is_green(db: Connection, key: str) -> bool:
+    return bool(db.execute("SELECT 1 FROM green WHERE key = ?", (key,)).fetchone())
+
+
+def run_usage(db: Connection, run: str) -> Usage:
+    return _usage(db.execute(f"SELECT {_SUMS} FROM attempts WHERE run = ?", (run,)).fetchone())
+
+
 def sources(db: Connection, run: str) -> dict[str, str | None]:
     return dict(db.execute("SELECT path, digest FROM sources WHERE run = ?", (run,)).fetchall())
 
@@ -71,17 +93,18 @@ def latest(db: Connection, checkout: str | None, root: str, paths: Sequence[str]
 
     A checkout that was moved keeps its runs. A copy does not get the original's.
     """
-    query = "SELECT id, repo, workdir, paths FROM runs WHERE checkout = ? OR workdir = ? AND workdir != repo"
-    for run, repo, workdir, its_paths in db.execute(f"{query} ORDER BY started_at DESC", (checkout, root)):
-        here = root in (repo, workdir) or not os.path.exists(repo)
+    query = "SELECT id, repo, paths FROM runs WHERE checkout = ? ORDER BY started_at DESC"
+    for run, repo, its_paths in db.execute(query, (checkout,)):
+        here = root == repo or not os.path.exists(repo)
         if here and (paths is None or json.loads(its_paths) == list(paths)):
             return str(run)
     return None
 
 
-def runs(db: Connection) -> list[RunStatus]:
-    """Every run, newest first, without its steps."""
-    return [_run(db, row) for row in db.execute(f"{_RUNS} GROUP BY runs.id ORDER BY runs.started_at DESC")]
+def runs(db: Connection, closed: bool) -> list[RunStatus]:
+    """Every run, newest first, without its steps. The closed ones are included only with `closed`."""
+    query = f"{_RUNS} WHERE closed <= ? GROUP BY runs.id ORDER BY runs.started_at DESC"
+    return [_run(db, row) for row in db.execute(query, (closed,))]
 
 
 def run(db: Connection, run_id: str) -> RunStatus:
@@ -127,6 +150,7 @@ def _step(row: Row, attempts: list[Row], run: RunStatus) -> StepStatus:
     for attempt in attempts:
         usage = usage.plus(_usage(attempt))
     cut = run.state in ("interrupted", "stopped") and row["state"] in ("running", "waiting")
+    cut = cut and not (row["approval"] and row["state"] == "waiting")
     return StepStatus(
         id=row["id"],
         title=row["title"],
@@ -145,6 +169,9 @@ def _step(row: Row, attempts: list[Row], run: RunStatus) -> StepStatus:
         activity=row["activity"] if run.live else None,
         log=row["log"],
         ref=row["ref"],
+        workdir=row["workdir"] if row["progress"] else None,
+        approval=approval(row),
+        flaky=json.loads(row["flaky"]),
         failed_checks=[FailedCheck(*pair) for pair in json.loads(row["findings"])],
         failure_report=json.loads(row["failure_report"] or "null"),
         started_at=_maybe_utc(row["started_at"]),

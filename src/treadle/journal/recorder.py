@@ -75,6 +75,21 @@ class Recorder:
     def attempt(self, step: str, seq: int, **columns: object) -> None:
         self._update("attempts", columns, {"run": self.id, "step": step, "seq": seq})
 
+    def add_landing(self, step: str, landing: object, checks: object) -> None:
+        self._insert("landings", {"run": self.id, "step": step, "landing": landing, "checks": checks})
+
+    def reject_landing(self, step: str) -> None:
+        self._update("landings", {"rejected": True}, {"run": self.id, "step": step})
+
+    def green(self, key: str) -> None:
+        self.db.execute("INSERT OR IGNORE INTO green VALUES (?)", (key,))
+
+    def forget(self) -> None:
+        with self.together():
+            for table in ("sources", "steps", "attempts", "landings", "events"):
+                self.db.execute(f"DELETE FROM {table} WHERE run = ?", (self.id,))
+            self.db.execute("DELETE FROM runs WHERE id = ?", (self.id,))
+
     def event(self, type: str, text: str, step: str | None = None, severity: Severity = "info") -> None:
         now = time.time()
         text = str(self._stored(text))

@@ -22,6 +22,20 @@ class FailedCheck(NamedTuple):
     output: str
 
 
+class Approval(NamedTuple):
+    """A question for a person, about one exact piece of work."""
+
+    #: `step`: may it land? `edits`: it has landed, but do its edited checks still count?
+    kind: Literal["step", "edits"]
+    state: Literal["needed", "approved", "rejected"]
+    paths: list[str]
+    diff: str
+    #: The commits to revert if the answer is no.
+    commits: list[str]
+    key: str = ""
+    note: str | None = None
+
+
 class StepStatus(NamedTuple):
     id: str
     title: str
@@ -39,6 +53,11 @@ class StepStatus(NamedTuple):
     log: str | None
     #: Where its latest work is kept.
     ref: str | None
+    #: The worktree that holds it, while it is unfinished in a lane.
+    workdir: str | None
+    approval: Approval | None
+    #: The checks that passed only when they were run again.
+    flaky: list[str]
     failed_checks: list[FailedCheck]
     failure_report: dict[str, Any] | None
     #: Times are UTC, in ISO 8601.

@@ -110,6 +110,8 @@ class Command(Clause, frozen=True, kw_only=True):
     stdout_matches: str | None = None
     fault_exit_codes: tuple[int, ...] = ()
     regenerates: Many = ()
+    #: The JUnit report that it writes, as a path or a pattern from its `cwd`.
+    junit: str | None = None
 
     def __post_init__(self) -> None:
         if bool((self.run or "").strip()) == bool(self.exec):
@@ -139,3 +141,22 @@ class RepoClean(Clause, frozen=True, kw_only=True):
 
     def __str__(self) -> str:
         return f"{self.key}: {self.repo or '.'}{', and pushed' if self.pushed else ''}"
+
+
+KINDS: dict[str, type[Clause]] = {
+    kind.key: kind
+    for kind in (
+        FileExists,
+        FileAbsent,
+        Contains,
+        Matches,
+        Doc,
+        Yaml,
+        Json,
+        Glob,
+        SourceAbsent,
+        Command,
+        ChangedPathsOnly,
+        RepoClean,
+    )
+}

@@ -1,12 +1,14 @@
 """The Plan: what every format loads into. A format's habits are fields here."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal, Self
 
-from msgspec import Struct
+from msgspec import Struct, convert, to_builtins
+from msgspec.structs import asdict, replace
 
-from treadle.plan.clauses import Clause
+from treadle.plan.clauses import KINDS, Clause
+from treadle.plan.digest import digest
 from treadle.plan.errors import Problem, Refused, suggest
 from treadle.plan.recovery import Recovery
 from treadle.plan.script import Script
@@ -38,6 +40,50 @@ class Scope(Struct, frozen=True):
     #: A changed path must match each of these lists: the step's, and its role's.
     allowed: tuple[tuple[str, ...], ...] = ()
     forbidden: tuple[str, ...] = ()
+    #: The step's own list. Check inputs that it names may be edited without approval.
+    own: tuple[str, ...] = ()
+
+
+class Check(Struct, frozen=True):
+    """A clause, with all that it takes to run it away from its step."""
+
+    clause: Clause
+    step: str
+    cwd: str
+    env: dict[str, str]
+    timeout: float
+    retries: int
+
+    @property
+    def key(self) -> str:
+        """Equal for checks that do the same thing."""
+        return digest(ascii((self.clause.key, _given(self.clause), self.cwd, self.env)).encode())
+
+    def dump(self) -> dict[str, Any]:
+        return {**asdict(self), "clause": _given(self.clause), "kind": self.clause.key}
+
+    @classmethod
+    def load(cls, stored: dict[str, Any]) -> Self:
+        rest = (stored[name] for name in cls.__struct_fields__[1:])
+        return cls(convert(stored["clause"], KINDS[stored["kind"]]), *rest)
+
+
+def _given(clause: Clause) -> dict[str, Any]:
+    return {name: value for name, value in to_builtins(clause).items() if value is not None}
+
+
+class Budget(Struct, frozen=True):
+    max_tokens: int | None = None
+    max_cost: float | None = None
+    max_time: float | None = None
+
+
+class Furnishing(Struct, frozen=True):
+    """What a new worktree needs beyond its tracked files."""
+
+    copy: tuple[str, ...] = ()
+    setup: tuple[str, ...] = ()
+    timeout: float = 1800
 
 
 class Step(Struct, frozen=True, kw_only=True):
@@ -71,6 +117,15 @@ class Step(Struct, frozen=True, kw_only=True):
     check_timeout: float
 
     checks: tuple[Clause, ...] = ()
+    #: Those of `checks` that are the project's. They run at its root, and once before any agent.
+    project_checks: tuple[Clause, ...] = ()
+    check_retries: int = 0
+    #: Patterns that replace the default check inputs.
+    check_inputs: tuple[str, ...] | None = None
+    must_fail_first: bool = False
+    approve: bool = False
+    #: A finished step waits to land while one with a lower number is running.
+    priority: int | None = None
     scope: Scope = Scope()
     #: A gate must report that it is blocked.
     report: Literal["required", "optional", "gate"]
@@ -78,6 +133,11 @@ class Step(Struct, frozen=True, kw_only=True):
     recovery: Recovery = Recovery()
     #: The commit message, or `None` where the plan owns the commits.
     commit: str | None
+
+    def placed(self, clauses: Iterable[Clause]) -> list[Check]:
+        own = Check(Clause(), self.id, self.cwd, self.env, self.check_timeout, self.check_retries)
+        projects = replace(own, cwd=".", env={})
+        return [replace(projects if one in self.project_checks else own, clause=one) for one in clauses]
 
 
 class Plan(Struct, frozen=True, kw_only=True):
@@ -98,6 +158,17 @@ class Plan(Struct, frozen=True, kw_only=True):
     require_clean: bool = False
     #: Whether a failed step's changes are cleared even when the run ends there.
     rollback: bool = False
+    #: Whether to go on though the project's checks fail before any step.
+    allow_red: bool = False
+    budget: Budget = Budget()
+
+    #: Above 1, each step runs in a lane: a worktree from a pool.
+    jobs: int = 1
+    check_jobs: int | None = None
+    #: Whether the run has a worktree and a branch of its own, and whether the user's is then fast-forwarded.
+    worktree: bool = False
+    fast_forward: bool = False
+    furnishing: Furnishing = Furnishing()
 
     @property
     def root(self) -> Path:

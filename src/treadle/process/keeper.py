@@ -70,19 +70,29 @@ class Keeper:
                     os.close(fd)
                 self.channel.sendall(marshal.dumps(reply))
 
-    def run(self, fds: list[int], argv: list[str], env: dict[str, str], cwd: str, finish: bool) -> int | str:
-        """With `finish`, the job is left to end by itself, whatever happens to the runner."""
+    def run(self, fds: list[int], argv: list[str], env: dict[str, str], cwd: str, mode: str) -> int | str:
+        """A job in the mode `finish` is left to end by itself, whatever happens to the runner.
+
+        In the mode `linger`, what it leaves running lives until the socket closes.
+        """
         try:
             self.spawn(argv, env, cwd, fds)
         except (OSError, ValueError) as error:
             return f"{getattr(error, 'filename', None) or argv[0]}: {getattr(error, 'strerror', error)}"
-        watched = [] if finish else [self.channel.fileno()]
+        watched = [] if mode == "finish" else [self.channel.fileno()]
         grace = SHORT_GRACE
         while self.status is None:
             if self.wait(watched, None):
                 grace = GRACE if self.channel.recv(4) else SHORT_GRACE
                 break
-        if not finish and (self.reap() or not self.subreaper):
+        if mode == "linger" and self.status is not None:
+            try:
+                self.channel.sendall(marshal.dumps(self.status))
+                while self.channel.recv(4):
+                    pass
+            except OSError:
+                pass
+        if mode != "finish" and (self.reap() or not self.subreaper):
             self.end_all(grace)
         assert self.status is not None
         return self.status

@@ -98,18 +98,22 @@ class Pool:
         return self
 
     def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
         for keeper in self._all:
             keeper.channel.close()
         for keeper in self._all:
             keeper.process.wait()
             for file in keeper.files:
                 file.close()
+        self._all, self._idle = [], []
 
     async def finish(self, job: Job) -> Done:
         """Run a job that must never be cut short. Files, unlike pipes, outlive the runner."""
         with self._keeper() as keeper:
             stdin, out, err = map(_refill, keeper.files, (job.stdin, b"", b""))
-            status = await self._run(keeper, job, [stdin, out, err], finish=True)
+            status = await self._run(keeper, job, [stdin, out, err], "finish")
             return Done(status, *(os.pread(fd, os.fstat(fd).st_size, 0) for fd in (out, err)))
 
     async def stream(self, job: Job, out: Sink, err: Sink | None = None) -> int:
@@ -120,7 +124,17 @@ class Pool:
         with self._keeper() as keeper, ExitStack() as stack:
             stdin = _refill(keeper.files[0], job.stdin)
             pipes = [stack.enter_context(_Pipe(sink)) for sink in (out, err) if sink]
-            return await self._run(keeper, job, [stdin, pipes[0].inlet, pipes[-1].inlet], finish=False)
+            return await self._run(keeper, job, [stdin, pipes[0].inlet, pipes[-1].inlet], "end")
+
+    async def linger(self, job: Job, out: Sink) -> int:
+        """Run a job whose background processes live until the pool closes. Its keeper is theirs."""
+        keeper = self._hire()
+        stdin, output = (file.fileno() for file in keeper.files[:2])  # a pipe would break under them
+        try:
+            return await self._run(keeper, job, [stdin, output, output], "linger")
+        finally:
+            for offset in range(0, os.fstat(output).st_size, 1 << 20):
+                out(os.pread(output, 1 << 20, offset))
 
     @contextmanager
     def _keeper(self) -> Iterator[_Keeper]:
@@ -135,9 +149,9 @@ class Pool:
         self._all.append(_Keeper())
         return self._all[-1]
 
-    async def _run(self, keeper: _Keeper, job: Job, fds: list[int], finish: bool) -> int:
+    async def _run(self, keeper: _Keeper, job: Job, fds: list[int], mode: str) -> int:
         env = {**self.env, **job.env, "PWD": str(job.cwd)}
-        reply = await keeper.run(marshal.dumps((list(job.argv), env, str(job.cwd), finish)), fds + self.locks)
+        reply = await keeper.run(marshal.dumps((list(job.argv), env, str(job.cwd), mode)), fds + self.locks)
         if not keeper.alive:
             raise Trouble(f"the keeper of {job.argv[0]} was killed")
         status: int | str = marshal.loads(reply)

@@ -55,6 +55,7 @@ def lines(plan: Plan, todo: Collection[str] | None = None) -> list[str]:
             *(("may change", ", ".join(patterns)) for patterns in step.scope.allowed),
             ("forbidden", ", ".join(step.scope.forbidden)),
             *(("check", str(check)) for check in step.checks or ["none, so it will be only claimed"]),
+            ("also", ", ".join(key for key in ("must_fail_first", "approve") if getattr(step, key))),
             ("commit", step.commit or "left to the plan"),
         ]
         found.append(f"{number:>3}. {step.id}")

@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Sequence
 
-from treadle.journal.records import Event, RunStatus, StepStatus
+from treadle.journal.records import Approval, Event, RunStatus, StepStatus
 from treadle.views.text import MARKS, clock, counted, indented, span, spend, table
 
 _REPORT_LABELS = {
@@ -26,6 +26,8 @@ def step_cells(step: StepStatus, run: RunStatus) -> list[str]:
     """Its name, state, time and spend, and a word on where it stands."""
     notes = [step.proof or "", *(commit[:10] for commit in step.commits)]
     notes += [counted(len(step.attempts), "attempt")] if len(step.attempts) > 1 else []
+    notes += ["flaky"] if step.flaky else []
+    notes += [f"approval {step.approval.state}"] if step.approval else []
     if step.state == "running":
         notes.append(step.activity or "")
     elif step.state in ("waiting", "skipped", "pending"):
@@ -54,6 +56,11 @@ def status(run: RunStatus) -> list[str]:
     for step in run.steps:
         if step.state in ("failed", "blocked") and step.failure_report is not None:
             lines += ["", *_failure(step, run)]
+        elif step.approval and step.approval.state == "needed":
+            lines += ["", *_question(step, step.approval, run)]
+        elif step.proof == "edited-checks" and step.state == "passed":
+            lines += ["", f"{step.id}: {step.reason}"]
+        lines += [f"{step.id}: flaky: {check} passed only when run again" for check in step.flaky]
     lines += [
         "",
         f"Run {run.id} {'is ' if run.live else ''}{run.state}{f': {run.reason}' if run.reason else ''}",
@@ -63,6 +70,12 @@ def status(run: RunStatus) -> list[str]:
     cut = next((step for step in run.steps if step.state == "pending" and step.log), None)
     lines += [f"Log: {cut.log}"] if cut and not run.live else []
     return [*lines, f"Next: {run.next or f'treadle logs {run.id} --follow'}"]
+
+
+def _question(step: StepStatus, asked: Approval, run: RunStatus) -> list[str]:
+    diff = asked.diff.splitlines()
+    more = [f"… and {len(diff) - 200} more lines: treadle diff {run.id} {step.id}"] if len(diff) > 200 else []
+    return [f"{step.id} needs your decision: {step.reason}", *("  " + line for line in diff[:200] + more)]
 
 
 def _failure(step: StepStatus, run: RunStatus) -> list[str]:
@@ -87,6 +100,7 @@ def _failure(step: StepStatus, run: RunStatus) -> list[str]:
             else [f"  {label}: {value}"]
         )
     lines += [f"  Log: {step.log}"] if step.log else []
+    lines += [f"  Its worktree: {step.workdir}"] if step.workdir else []
     return lines + (
         [f"  Its work: treadle diff {run.id} {step.id} (kept under {step.ref})"] if step.ref else []
     )

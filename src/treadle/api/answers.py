@@ -1,0 +1,55 @@
+"""Answering a run's questions."""
+
+import os
+
+from treadle.api.find import find_run_and_step
+from treadle.api.options import StrPath
+from treadle.journal import decisions, queries
+from treadle.journal.database import connect
+from treadle.journal.recorder import Recorder
+from treadle.journal.records import RunStatus
+from treadle.plan.errors import Problem, Refused
+from treadle.process.secrets import Secrets
+
+
+def approve(
+    run: StrPath | None = None,
+    step: str | None = None,
+    *,
+    reason: str | None = None,
+    repo: StrPath | None = None,
+) -> RunStatus:
+    """Say yes to a step's open question, or to all of a run's. The run goes on with `resume`."""
+    return _answer(run, step, True, reason, repo)
+
+
+def reject(
+    run: StrPath | None = None,
+    step: str | None = None,
+    *,
+    reason: str | None = None,
+    repo: StrPath | None = None,
+) -> RunStatus:
+    """Say no. That fails the run, until the step is redone."""
+    return _answer(run, step, False, reason, repo)
+
+
+def _answer(
+    word: StrPath | None, step: str | None, yes: bool, reason: str | None, repo: StrPath | None
+) -> RunStatus:
+    with connect() as db:
+        run, step = find_run_and_step(db, word, step, repo)
+        journal = Recorder(db, run, Secrets(os.environ), None)
+        with journal.together(durable=True):
+            questions = decisions.open_questions(queries.step_rows(db, run))
+            if not (chosen := [name for name in questions if step in (None, name)]):
+                what = f"the step {step}" if step else f"run {run}"
+                raise Refused(Problem(f"{what} is not waiting for an answer", f"see: treadle status {run}"))
+            for name in chosen:
+                decisions.answer(journal, name, questions[name], yes, reason)
+            row = queries.run_row(db, run)
+            if row["ended_at"] and (row["state"] == "waiting" or not yes):
+                outcome = decisions.decision_outcome(run, queries.step_rows(db, run))
+                state, why, next_command = outcome or ("waiting", "approved", f"treadle resume {run}")
+                journal.run(state=state, reason=why, next=next_command)
+        return queries.run(db, run)

@@ -1,0 +1,32 @@
+"""`approve` and `reject`."""
+
+from collections.abc import Callable
+
+from treadle.api import answers
+from treadle.cli.look import add_run_and_step, show_status
+from treadle.cli.parser import Parser
+from treadle.journal.records import RunStatus
+
+
+def approve_command(argv: list[str]) -> int:
+    """Say yes to what a run is waiting for: all of it, or one step's. The run goes on with resume.
+
+    example: treadle approve k3f9x2 slugify
+    """
+    return _answer(Parser("approve", approve_command.__doc__), argv, answers.approve)
+
+
+def reject_command(argv: list[str]) -> int:
+    """Say no. That fails the run, until the step is run again with --redo.
+
+    example: treadle reject k3f9x2 --reason "the old test was right"
+    """
+    return _answer(Parser("reject", reject_command.__doc__), argv, answers.reject)
+
+
+def _answer(parser: Parser, argv: list[str], answer: Callable[..., RunStatus]) -> int:
+    add_run_and_step(parser)
+    parser.add_argument("--reason", metavar="TEXT", help="kept with the answer")
+    args = parser.read(argv)
+    show_status(answer(args.run, args.step or args.step_flag, reason=args.reason, repo=args.repo), args)
+    return 0

@@ -1,0 +1,45 @@
+"""What a person is asked: whether a step may land, and whether edited checks still count."""
+
+from treadle.engine.work import Work
+from treadle.journal import queries
+from treadle.journal.records import Approval
+from treadle.plan.digest import digest
+
+#: Beyond this, the diff in the journal is cut. `treadle diff` has it all.
+DIFF_SIZE = 100_000
+
+
+async def for_step(work: Work) -> Approval | None:
+    """The question, unless this exact work has been approved."""
+    if not work.step.approve:
+        return None
+    starts = zip(work.home, work.progress.trees, strict=True)
+    changes = [await checkout.repo.changes(checkout.base.tree, tree) for checkout, tree in starts]
+    key = digest(ascii([[(change.path, change.new) for change in some] for some in changes]).encode())
+    if (given := _given(work)) and (given.kind, given.state, given.key) == ("step", "approved", key):
+        return None
+    diff = "".join([await c.repo.patch(c.base.tree, c.now.tree, "--patch") for c in work.home])
+    paths = [path for checkout, paths in work.paths() for path in work.shown(checkout, paths)]
+    return Approval("step", "needed", paths, _cut(diff), [], key)
+
+
+def for_edits(work: Work, commits: list[str]) -> Approval | None:
+    """For a step that has landed. Its own edits are covered by an approval of the whole step."""
+    found, given = work.progress.weakening, _given(work) if work.step.approve else None
+    if (
+        not found
+        or not found.diff
+        or (given and given.state == "approved" and {*found.paths} <= {*given.paths})
+    ):
+        return given
+    return Approval(
+        "edits", "needed", found.paths, _cut(found.diff), (commits if found.own else []) + found.commits
+    )
+
+
+def _given(work: Work) -> Approval | None:
+    return queries.approval(queries.step_row(work.run.journal.db, work.run.id, work.step.id))
+
+
+def _cut(diff: str) -> str:
+    return diff if len(diff) <= DIFF_SIZE else f"{diff[:DIFF_SIZE]}\n[cut here]\n"

@@ -1,0 +1,122 @@
+"""Freeing what an ended run holds: its worktrees, its logs and its refs."""
+
+import shutil
+from sqlite3 import Connection
+from typing import Literal, NamedTuple
+
+from treadle.engine.homecoming import uncommitted
+from treadle.engine.place import branch_of
+from treadle.engine.progress import Progress
+from treadle.git import worktrees
+from treadle.git.checkout import Checkout
+from treadle.git.guard import Guard
+from treadle.git.repo import Repo
+from treadle.journal import home, queries
+from treadle.journal.recorder import Recorder
+from treadle.plan.errors import some
+from treadle.process.secrets import Secrets
+
+#: `close` frees the worktrees, `clean` the logs, refs and branch too, and `rm` also forgets the run.
+Depth = Literal["close", "clean", "rm"]
+
+
+class Freed(NamedTuple):
+    run: str
+    #: False where it was left as it is, for the sake of `unlanded`.
+    done: bool
+    #: What was freed, or would be.
+    freed: list[str]
+    #: Work that is on no branch of the user's, and where it is.
+    unlanded: list[str]
+
+
+class Cleanup:
+    def __init__(self, db: Connection, run: str, repo: Repo | None, depth: Depth) -> None:
+        """`repo` is `None` where the run's repository is gone."""
+        self.db, self.run, self.repo, self.depth = db, run, repo, depth
+        self.rows = queries.step_rows(db, run)
+        self.folders = sorted(home.worktrees(run).glob("*"))
+
+    async def free(self, force: bool, dry_run: bool) -> Freed:
+        repo, run = self.repo, self.run
+        refs = (
+            (await repo.git("for-each-ref", "--format=%(refname)", f"refs/treadle/{run}/")).split()
+            if repo
+            else []
+        )
+        has_branch = bool(repo and await repo.resolve(f"refs/heads/{branch_of(run)}"))
+        unlanded = (
+            await self._rescue(repo, dry_run) if repo else [f"files in {path}" for path in self.folders]
+        )
+        freed = [f"the worktree {folder}" for folder in self.folders]
+        if self.depth != "close":
+            unlanded += await self._unlanded(repo, refs, has_branch) if repo else []
+            freed += [f"the logs in {home.run_folder(run)}"] if home.run_folder(run).exists() else []
+            freed += [f"{len(refs)} refs under refs/treadle/{run}/"] if refs else []
+            freed += [f"the branch {branch_of(run)}"] if has_branch else []
+        if unlanded and not force:
+            return Freed(run, False, freed, unlanded)
+        if not dry_run:
+            await self._remove(refs, has_branch)
+        return Freed(run, True, freed, unlanded)
+
+    async def _rescue(self, repo: Repo, dry_run: bool) -> list[str]:
+        """Put what is uncommitted in a worktree under a ref, which no clean-up removes."""
+        lanes = {f"lane-{p.lane}" for row in self.rows.values() if (p := Progress.load(row["progress"]))}
+        found = []
+        for folder in (f for f in self.folders if f.name in {"tree", *lanes} and worktrees.exists(f)):
+            inner = await Repo.open(folder, repo.pool)
+            await Guard(inner).put_back(lambda _: None)
+            paths, head = await uncommitted(inner), await inner.head()
+            if not head or not (paths or await _only_here(repo, head.commit)):
+                continue
+            where = f"in {folder}"
+            if not dry_run:
+                checkout, ref = Checkout(inner), f"refs/treadle/rescued/{self.run}/{folder.name}"
+                await checkout.start()
+                commit = await inner.commit_tree(
+                    checkout.base.tree, [head.commit], f"Left in a worktree of {self.run}\n"
+                )
+                await repo.update_refs("treadle: rescue", {ref: commit})
+                where = f"kept under {ref}"
+            found.append(f"{f'changes to {some(paths)}' if paths else 'commits'}, {where}")
+        return found
+
+    async def _unlanded(self, repo: Repo, refs: list[str], has_branch: bool) -> list[str]:
+        found = []
+        for name, row in self.rows.items():
+            if row["state"] != "passed" and row["ref"] in refs and not queries.commits(row):
+                found.append(f"the work of {name}, under {row['ref']} ({await repo.resolve(row['ref'])})")
+        branch = branch_of(self.run)
+        others = ("--not", f"--exclude={branch}", "--branches", "--remotes")
+        if has_branch and (only := (await repo.git("rev-list", f"refs/heads/{branch}", *others)).split()):
+            found.append(
+                f"the commits on the branch {branch} ({only[0]}); to land them: treadle land {self.run}"
+            )
+        return found
+
+    async def _remove(self, refs: list[str], has_branch: bool) -> None:
+        repo, journal = self.repo, Recorder(self.db, self.run, Secrets(), None)
+        for folder in self.folders if repo else ():
+            assert repo
+            worktrees.unregister(repo.root, folder)
+        worktrees.remove_folder(home.worktrees(self.run))
+        journal.run(closed=True)
+        if self.depth == "close":
+            return
+        if repo:
+            await repo.git("update-ref", "--stdin", stdin="".join(f"delete {ref}\n" for ref in refs))
+            if has_branch:
+                await repo.git("branch", "-D", branch_of(self.run))
+        shutil.rmtree(home.run_folder(self.run), ignore_errors=True)
+        if self.depth == "rm":
+            journal.forget()
+            return
+        with journal.together():
+            journal.run(workdir=queries.run_row(self.db, self.run)["repo"])
+            for name in self.rows:
+                journal.step(name, log=None, ref=None, progress=None)
+
+
+async def _only_here(repo: Repo, commit: str) -> bool:
+    return bool(await repo.git("rev-list", "-n1", commit, "--not", "--branches", "--glob=refs/treadle/*"))

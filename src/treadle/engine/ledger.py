@@ -1,0 +1,78 @@
+"""What a run has landed, in order: each step's edits, and the checks that ran on them."""
+
+import json
+from collections.abc import Mapping
+from sqlite3 import Connection
+
+import msgspec
+
+from treadle.checks.junit import Tests
+from treadle.git.repo import Change
+from treadle.journal import queries
+from treadle.journal.recorder import Recorder
+from treadle.plan.model import Check
+from treadle.process.secrets import Secrets
+
+
+class Landing(msgspec.Struct):
+    step: str
+    commits: list[str]
+    #: By repository.
+    changes: dict[str, list[Change]]
+    #: What each repository was before.
+    starts: dict[str, str]
+    #: The patterns by which the step's own scope names files.
+    named: tuple[str, ...]
+    #: The keys of the checks that passed on it.
+    checked: list[str] = []
+    #: The edited check inputs, its own or earlier steps', that it put before a person or was allowed.
+    flagged: list[str] = []
+    #: The tests of the checks that may be red, as they now stand.
+    red: dict[str, Tests] = {}
+    #: A person said no to those, so they stay suspect.
+    rejected: bool = False
+
+
+class Ledger:
+    def __init__(self, journal: Recorder) -> None:
+        self._journal = journal
+        self.landings: list[Landing] = []
+        for row in queries.landings(journal.db, journal.id):
+            self.landings.append(
+                msgspec.convert(json.loads(row["landing"]) | {"rejected": bool(row["rejected"])}, Landing)
+            )
+
+    def add(self, landing: Landing, checks: list[Check]) -> None:
+        self._journal.add_landing(
+            landing.step, msgspec.to_builtins(landing), [check.dump() for check in checks]
+        )
+        self.landings.append(landing)
+
+    def red(self, count: int, at_start: Mapping[str, Tests]) -> Mapping[str, Tests]:
+        """A test that one of the first `count` landings has mended or added must stay so."""
+        latest = (landing.red for landing in reversed(self.landings[:count]) if landing.red)
+        return {**at_start, **next(latest, {})} if at_start else {}
+
+    def unseen_by(self, check: str, count: int) -> list[Landing]:
+        """Of the first `count` landings, all since a check last ran, newest first, less what is settled."""
+        found = []
+        settled: set[str] = set()
+        suspect = {path for landing in self.landings[:count] if landing.rejected for path in landing.flagged}
+        seen = False
+        for landing in reversed(self.landings[:count]):
+            seen = seen or check in landing.checked
+            if seen and not suspect:
+                break
+            settled.update(() if landing.rejected else landing.flagged)
+            changes = {
+                repo: [c for c in changes if c.path not in settled and (not seen or c.path in suspect)]
+                for repo, changes in landing.changes.items()
+            }
+            found.append(msgspec.structs.replace(landing, changes=changes))
+        return found
+
+
+def recorded_checks(db: Connection, run: str, step: str, secrets: Secrets) -> list[Check] | None:
+    """A step's own checks when it last landed, if this journal knows."""
+    rows = queries.landings(db, run, step)
+    return [Check.load(one) for one in json.loads(secrets.unmask(rows[-1]["checks"]))] if rows else None

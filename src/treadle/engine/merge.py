@@ -1,0 +1,57 @@
+"""Moving a lane's work onto the tip of the branch."""
+
+from treadle.checks.site import Result
+from treadle.engine.gate import count_markers
+from treadle.engine.work import Work
+from treadle.plan.errors import some
+
+
+async def catch_up(work: Work) -> bool:
+    """If the branch has moved since the step began, merge its work onto the tip. It must be judged again."""
+    lane, progress, run = work.lane, work.progress, work.run
+    assert lane
+    checkout, repo = lane.checkout, lane.checkout.repo
+    tip, landed = (await run.gate.tip()).commit, len(run.ledger.landings)
+    if tip == checkout.base.head:
+        return False
+    if work.trees != progress.trees:  # the hook and the checks will run again
+        await work.put_back(progress.trees, by="the hook and the checks")
+    await work.keep()
+    own = await checkout.stage()
+    merged, conflicts = await repo.merge(checkout.base.head, tip, own)
+    tree = await checkout.with_changes(await repo.changes(own, merged))
+    moved = await repo.changes(checkout.base.head, tip)
+    await checkout.absorb(moved, tip)
+    # If we die from here on, a resume puts these trees in place.
+    progress.phase, progress.trees, progress.tips, progress.ledger_now = "checks", [tree], [tip], landed
+    progress.merged, progress.unmerged = not conflicts, conflicts
+    work.save(durable=True)
+    await checkout.show(tree)
+    await lane.rest_on(tip, moved)
+    progress.phase, work.followed = "judge", True
+    work.say(
+        "step.merged",
+        f"merged onto {tip[:10]}{f', with conflicts in {some(conflicts)}' if conflicts else ''}",
+    )
+    return True
+
+
+def conflicts(work: Work) -> list[Result]:
+    """A conflict stands until an agent has been told of it, and for as long as any marker is left."""
+    progress, root = work.progress, work.home[0].repo.root
+    for path in progress.unmerged:
+        lines, opened = count_markers(root / path)
+        progress.markers.setdefault(path, max(0, lines - 3 * opened))
+    paths = dict.fromkeys(progress.unmerged)
+    for change in work.home[0].now.changes if progress.markers else ():
+        lines, opened = count_markers(root / change.path)
+        if opened or lines > progress.markers.get(change.path, lines):
+            paths[change.path] = None
+    if not paths:
+        return []
+    advice = (
+        "Other steps have landed, and your change has been merged onto them. In the files below, make both "
+        "changes work, and remove every conflict marker. The upper side is what has landed, and the lower "
+        "is yours. A file with no markers is binary, or was deleted or renamed by one side.\n"
+    )
+    return [Result(f"it conflicts with what has landed: {some(paths)}", False, advice + "\n".join(paths))]

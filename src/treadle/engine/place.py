@@ -1,0 +1,67 @@
+"""Where a run works: the user's checkouts, or a worktree of its own."""
+
+from collections.abc import Callable
+
+from treadle.engine.worktree import Worktree
+from treadle.git.checkout import Checkout
+from treadle.git.guard import Guard
+from treadle.git.repo import Head, Repo
+from treadle.journal import home
+from treadle.plan.model import Plan
+from treadle.process.pool import Pool
+
+
+def branch_of(run: str) -> str:
+    return f"treadle/{run}"
+
+
+class Place:
+    #: The user's checkout of the plan's first repository.
+    origin: Repo
+
+    def __init__(self, pool: Pool, report: Callable[[str], None]) -> None:
+        self.pool = pool
+        self._report = report
+        self.worktree: Worktree | None = None
+        self.checkouts: dict[str, Checkout] = {}
+        self.guards: dict[str, Guard] = {}
+        self.heads: dict[str, Head | None] = {}
+        #: What `git status` said at the start, for as long as that is true.
+        self.statuses: dict[str, dict[str, str]] = {}
+
+    @property
+    def repos(self) -> dict[str, Repo]:
+        return {name: checkout.repo for name, checkout in self.checkouts.items()}
+
+    @property
+    def main(self) -> Repo:
+        return next(iter(self.checkouts.values())).repo
+
+    @property
+    def head(self) -> Head:
+        """The main repository's, at the start."""
+        head = next(iter(self.heads.values()))
+        assert head
+        return head
+
+    @property
+    def ref(self) -> str:
+        return self.head.ref
+
+    async def open(self, plan: Plan, *, held: bool) -> None:
+        """Unless the checkouts are `held`, a guard's record there may be a live run's."""
+        for name, root in plan.repos.items():
+            await self._settle(name, Checkout(await Repo.open(root, self.pool)), held)
+        self.origin = self.main
+
+    async def move_to_worktree(self, plan: Plan, run: str) -> None:
+        self.worktree = Worktree(self.origin, home.worktrees(run) / "tree", plan.furnishing)
+        await self.worktree.open(self.head.commit, branch_of(run))
+        self.statuses.clear()
+        await self._settle(next(iter(plan.repos)), self.worktree.checkout, held=True)
+
+    async def _settle(self, name: str, checkout: Checkout, held: bool) -> None:
+        self.checkouts[name], self.guards[name] = checkout, Guard(checkout.repo)
+        if held:
+            await self.guards[name].put_back(self._report)
+        self.heads[name] = await checkout.repo.head()

@@ -1,0 +1,58 @@
+"""Giving a step its home: the checkouts or a lane, as they are now or as it left them."""
+
+from treadle.engine.progress import Progress
+from treadle.engine.run import Run
+from treadle.engine.work import Work
+from treadle.journal import queries
+from treadle.plan.model import Step
+
+
+async def take_up(run: Run, step: Step, progress: Progress | None) -> Work:
+    return await _again(run, step, progress) if progress else await _anew(run, step)
+
+
+async def _anew(run: Run, step: Step) -> Work:
+    lane = None
+    landed = len(run.ledger.landings)
+    if run.plan.jobs > 1:
+        lane = await run.lanes.take((await run.gate.tip()).commit)
+    home = [lane.checkout] if lane else [run.place.checkouts[name] for name in step.repos]
+    for name, checkout in zip(step.repos, home, strict=True):
+        if not lane and checkout not in run.current:
+            await checkout.start(run.place.statuses.pop(name, None))
+            run.current.add(checkout)
+    earlier = len(queries.attempt_rows(run.journal.db, run.id, step.id))
+    progress = Progress(
+        lane=lane.number if lane else 0,
+        bases=[checkout.base for checkout in home],
+        trees=[checkout.base.tree for checkout in home],
+        tips=[checkout.base.head for checkout in home],
+        seq=earlier,
+        number=earlier + 1,
+        ledger_start=landed,
+        ledger_now=landed,
+    )
+    return Work(run, step, home, progress, lane)
+
+
+async def _again(run: Run, step: Step, progress: Progress) -> Work:
+    base = progress.bases[0]
+    lane = await run.lanes.reopen(progress.lane, base.head) if progress.lane else None
+    home = [lane.checkout] if lane else [run.place.checkouts[name] for name in step.repos]
+    work = Work(run, step, home, progress, lane)
+    if lane:
+        await lane.guard.put_back(lambda text: run.warn(step.id, text))
+        (lane.checkout.repo.git_dir / "index.lock").unlink(missing_ok=True)  # nobody else works here
+        if progress.phase == "checks" or (progress.ended and progress.ended.code == "branch"):
+            await lane.checkout.repo.detach(base.head)
+    for checkout, its_base in zip(home, progress.bases, strict=True):
+        await checkout.resume(its_base)
+    if not lane:
+        run.place.statuses.clear()
+        run.current.update(home)
+    if work.worktree and work.worktree.is_new:  # it had been deleted
+        await home[0].scan()
+        await home[0].show(progress.trees[0])
+    if lane:
+        lane.is_known, lane.is_new = True, False
+    return work

@@ -1,0 +1,32 @@
+"""Listing commits, with what their trailers say."""
+
+from typing import NamedTuple
+
+from treadle.git.repo import Mark, Repo, marks
+
+
+class Commit(NamedTuple):
+    id: str
+    parents: list[str]
+    message: str
+    #: The variables that give a copy of it the same author.
+    author: dict[str, str]
+
+    @property
+    def subject(self) -> str:
+        return self.message.partition("\n")[0]
+
+    @property
+    def marks(self) -> list[Mark]:
+        return marks(self.message)
+
+
+async def commits(repo: Repo, *revisions: str, options: tuple[str, ...] = ()) -> list[Commit]:
+    """Oldest first."""
+    shape = ("-z", "--reverse", "--topo-order", "--date=raw", "--format=%H%n%P%n%an%n%ae%n%ad%n%B")
+    found = []
+    for text in await repo.names("log", *shape, *options, "--end-of-options", *revisions, "--"):
+        name, parents, *who, message = text.split("\n", 5)
+        author = dict(zip(("GIT_AUTHOR_NAME", "GIT_AUTHOR_EMAIL", "GIT_AUTHOR_DATE"), who, strict=True))
+        found.append(Commit(name, parents.split(), message, author))
+    return found

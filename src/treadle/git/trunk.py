@@ -1,0 +1,36 @@
+"""Moving a checked-out branch to a commit that was made somewhere else."""
+
+import os
+from collections.abc import Mapping
+
+from treadle.git.repo import Head, Repo
+
+
+async def fast_forward(
+    repo: Repo, head: Head, commit: str, why: str, refs: Mapping[str, str] = {}
+) -> str | None:
+    """Bring the files, the index and then the branch to `commit`, or say what is in the way."""
+    changes = await repo.changes(head.commit, commit)
+    # Git would overwrite an ignored file without a word.
+    if present := [c.path for c in changes if c.is_addition and os.path.lexists(repo.root / c.path)]:
+        others = await repo.names("--literal-pathspecs", "ls-files", "-z", "-o", "--", *present[:1000])
+        if others:
+            return f"untracked files would be overwritten: {', '.join(others[:8])}"
+    update = ("read-tree", "-m", "-u", "--no-recurse-submodules", head.commit, commit)
+    if (await repo.run(*update)).status:
+        await repo.run("update-index", "-q", "--refresh")  # a file that was only touched counts as edited
+        if (done := await repo.run(*update)).status:
+            return os.fsdecode(done.err).strip().partition("\n")[0].removeprefix("error: ")
+    await repo.update_refs(why, {head.ref: commit, **refs}, {head.ref: head.commit})
+    return None
+
+
+async def finish_fast_forward(repo: Repo, parent: str, commit: str, why: str) -> None:
+    """After a kill between the index and the branch."""
+    head = await repo.head()
+    if head and head.commit == parent and await repo.resolve(f"{commit}^{{commit}}"):
+        wanted = {change.path for change in await repo.changes(parent, commit)}
+        if wanted.isdisjoint(
+            change.path for change in await repo.index_changes(commit, repo.git_dir / "index")
+        ):
+            await repo.update_refs(why, {head.ref: commit}, {head.ref: parent})
