@@ -5,15 +5,13 @@ import json
 import mimetypes
 import os
 import shutil
-import stat
 import sys
-from contextlib import suppress
 from pathlib import Path
 
-from treadle.agents import failures, probe
+from treadle.agents import failures, placeholders, probe
 from treadle.agents.base import Activity, AgentError, Emit, Readiness, Reply, Request, Spent, Stalled, Started
 from treadle.agents.jsonl import Json, converse
-from treadle.git.locate import common_dir
+from treadle.git.locate import common_dir, private_dir
 from treadle.plan.errors import Problem
 from treadle.plan.model import AgentSpec
 from treadle.plan.usage import Usage
@@ -31,7 +29,7 @@ _CODES = {
     "billing_error": "quota",
     "model_not_found": "unknown_model",
 }
-_NO_SANDBOX = "or, in a throwaway machine, use --sandbox danger-full-access"
+_SANDBOX_FAILED = "Sandbox is required but failed to initialize"
 
 
 async def check(spec: AgentSpec, root: Path, pool: Pool) -> Readiness:
@@ -58,10 +56,10 @@ async def check(spec: AgentSpec, root: Path, pool: Pool) -> Readiness:
 
 async def _sandbox_problems(pool: Pool) -> list[Problem]:
     if missing := [name for name in ("bwrap", "socat") if not shutil.which(name)]:
-        hint = f"install the packages bubblewrap and socat, {_NO_SANDBOX}"
+        hint = f"install the packages bubblewrap and socat, {failures.NO_SANDBOX}"
         return [Problem(f"claude's sandbox cannot start without {' and '.join(missing)}", hint)]
     works, output = await probe.try_out(["bwrap", "--ro-bind", "/", "/", "--unshare-net", "true"], pool)
-    hint = f"allow bubblewrap to make user namespaces, {_NO_SANDBOX}"
+    hint = f"allow bubblewrap to make user namespaces, {failures.NO_SANDBOX}"
     return [] if works else [Problem(f"claude's sandbox cannot start: {last_lines(output, 3)}", hint)]
 
 
@@ -69,25 +67,35 @@ def _argv(request: Request) -> list[str]:
     spec = request.spec
     argv = [spec.program or "claude", "-p", "--output-format", "stream-json", "--verbose"]
     argv += ["--permission-mode", _MODES[spec.sandbox]]
+    # Unless Bash is allowed by name, a command with a variable or a loop is denied, even in the sandbox.
+    tools = {"Bash": True, "WebSearch": spec.web_search, "WebFetch": spec.web_search or spec.network}
+    if spec.sandbox == "read-only":
+        tools |= {"Edit": False, "Write": False, "NotebookEdit": False}
     if spec.sandbox != "danger-full-access":
-        sandbox: Json = {"enabled": True, "autoAllowBashIfSandboxed": True}
-        sandbox |= {"allowUnsandboxedCommands": False, "failIfUnavailable": True}
-        if spec.network:
-            sandbox["network"] = {"allowedDomains": ["*"]}
-        if spec.sandbox == "read-only":
-            sandbox["filesystem"] = {"denyWrite": [str(root) for root in request.repos.values()]}
-            argv += ["--disallowedTools", "Edit,Write,NotebookEdit"]
-        argv += ["--settings", json.dumps({"sandbox": sandbox})]
+        argv += ["--settings", json.dumps({"sandbox": _sandbox(request)})]
     options = {
         "--model": spec.model,
         "--effort": spec.effort,
         "--resume": request.conversation,
-        "--allowedTools": "WebSearch,WebFetch" if spec.web_search else None,
+        "--allowedTools": ",".join(name for name, allowed in tools.items() if allowed),
+        "--disallowedTools": ",".join(name for name, allowed in tools.items() if not allowed),
         "--input-format": "stream-json" if spec.images else None,
     }
     for flag, value in [*options.items(), *(("--add-dir", str(folder)) for folder in request.writable)]:
         argv += [flag, value] if value else []
     return argv
+
+
+def _sandbox(request: Request) -> Json:
+    sandbox: Json = {"enabled": True, "autoAllowBashIfSandboxed": True}
+    sandbox |= {"allowUnsandboxedCommands": False, "failIfUnavailable": True}
+    if request.spec.network:
+        sandbox["network"] = {"allowedDomains": ["*"]}
+    # The sandbox leaves most of git's folder writable, and treadle's own records are in there.
+    closed = [private_dir(root) for root in request.repos.values() if (root / ".git").exists()]
+    if request.spec.sandbox == "read-only":
+        closed += [*request.repos.values(), *request.writable]
+    return sandbox | {"filesystem": {"denyWrite": list(map(str, dict.fromkeys(closed)))}}
 
 
 def _stdin(request: Request) -> str:
@@ -109,9 +117,10 @@ async def run(request: Request, emit: Emit) -> Reply:
     resets: float | None = None
     messages: dict[str, Usage] = {}  # so that a turn that is cut short still counts
     violations: list[str] = []
+    no_sandbox: AgentError | None = None
 
     def read(event: Json) -> Reply | None:
-        nonlocal code, resets
+        nonlocal code, resets, no_sandbox
         match event:
             case {"type": "system", "subtype": "init"}:
                 emit(Started(event.get("session_id"), event.get("model")))
@@ -129,10 +138,13 @@ async def run(request: Request, emit: Emit) -> Reply:
                 if message.get("usage") and message.get("id") not in messages:
                     messages[message.get("id")] = _usage(message["usage"])
                     emit(Spent(_sum(messages)))
-            case {"type": "user", "message": {"content": [{"content": str(text)}]}} if (
-                "<sandbox_violations>" in text
-            ):
-                violations.extend(line for line in text.splitlines() if line.startswith("deny "))
+            case {"type": "user", "message": {"content": [{"content": str(text)} as outcome]}}:
+                violations.extend(failures.denials(text))
+                # The sandbox starts with the first command. If it cannot, Claude goes on, and exits 0.
+                if outcome.get("is_error") and text.startswith(_SANDBOX_FAILED):
+                    remedy = f"a long TMPDIR is one cause: shorten it, {failures.NO_SANDBOX}"
+                    no_sandbox = failures.error("sandbox", f"{text.partition('. ')[0]} ({remedy})")
+                    return Reply(error=no_sandbox)
             case {"type": "result"}:
                 _report_usage(event, request.totals, emit)
                 refused = (
@@ -143,7 +155,7 @@ async def run(request: Request, emit: Emit) -> Reply:
                     return Reply(
                         "" if code else event.get("result") or "", _error(event, code, resets), denied
                     )
-                return Reply(event.get("result") or "", None, denied)
+                return Reply(event.get("result") or "", no_sandbox, denied)
         return None
 
     return await converse(_argv(request), _stdin(request), request, emit, read)
@@ -198,13 +210,10 @@ def _error(result: Json, code: str, resets: float | None) -> AgentError:
 
 
 def tidy(cwd: Path, root: Path) -> None:
-    """The sandbox mounts over empty read-only dot files, and leaves them behind when it is killed."""
-    for folder in {cwd, root}:
-        for path in [*folder.glob(".*"), *folder.glob(".claude/*"), common_dir(root) / "config.lock"]:
-            with suppress(OSError):
-                status = path.lstat()
-                if status.st_size == 0 and status.st_mode == stat.S_IFREG | 0o444:
-                    path.unlink()
-        for empty in (".claude/.cc-writes", ".claude"):
-            with suppress(OSError):
-                (folder / empty).rmdir()
+    """Claude removes its placeholders itself, unless it is killed. Its empty folders it always leaves."""
+    git = common_dir(root)
+    placeholders.remove_files([git / "config.lock", git / "hooks"])
+    for folder in placeholders.places(cwd, root):
+        placeholders.remove_files([*folder.glob(".*"), *folder.glob(".claude/*")])
+        placeholders.remove_folders(folder, ".claude/.cc-writes", ".claude")
+    placeholders.remove_folders(git.parent, ".claude/.cc-writes", ".claude")

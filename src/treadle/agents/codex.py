@@ -7,7 +7,9 @@ from contextlib import suppress
 from datetime import date, datetime
 from pathlib import Path
 
-from treadle.agents import failures, probe
+from msgspec.structs import replace
+
+from treadle.agents import codex_record, failures, placeholders, probe
 from treadle.agents.base import Activity, Emit, Readiness, Reply, Request, Spent, Stalled, Started
 from treadle.agents.jsonl import Json, converse
 from treadle.plan.errors import Problem
@@ -21,16 +23,32 @@ SANDBOXED = True
 RETRIED = True
 REPORTS: tuple[str, ...] = ("tokens",)
 
+#: Each is for the whole thread.
+_COUNTS = ("input_tokens", "cached_input_tokens", "output_tokens", "reasoning_output_tokens")
+
 
 async def check(spec: AgentSpec, root: Path, pool: Pool) -> Readiness:
     program = spec.program or "codex"
     wanted = {"--model": spec.model, "--profile": spec.profile, "--image": spec.images}
-    needs = ["--json", "--sandbox", "--config", "resume", *(flag for flag, value in wanted.items() if value)]
+    needs = [
+        "--json",
+        "--sandbox",
+        "--cd",
+        "--add-dir",
+        "--config",
+        "resume",
+        *(flag for flag, value in wanted.items() if value),
+    ]
     found = Readiness(
         await probe.lacks(program, ["exec", "--help"], needs, "npm install -g @openai/codex", pool)
     )
     if not found.problems and spec.sandbox != "danger-full-access":
         found.problems += await _sandbox_problems(program, root, pool)
+    for image in spec.images:
+        if "," in str(image):  # it would go on without the image
+            found.problems.append(Problem(f"codex splits an image's path at its comma: {image}", "rename it"))
+    if spec.network and spec.sandbox == "read-only":
+        found.warnings.append(Problem("codex's read-only sandbox has no network, so 'network' is not used"))
     if spec.approval != "never":
         cause = f"nobody can answer codex's requests, so 'approval: {spec.approval}' refuses them all"
         found.warnings.append(Problem(cause))
@@ -42,28 +60,24 @@ async def _sandbox_problems(program: str, root: Path, pool: Pool) -> list[Proble
     _, usage = await probe.ask(program, ["sandbox", "--help"], pool)
     if "sandbox [OPTIONS] [COMMAND]..." not in usage:
         return []  # this version has no way to try it
-    works, output = await probe.ask(
-        program, ["sandbox", "-c", "sandbox_mode=read-only", "--", "true"], pool, root
-    )
-    hint = (
-        "install bubblewrap and allow user namespaces; in a throwaway machine, --sandbox danger-full-access"
-    )
+    trial = ["sandbox", "-c", "sandbox_mode=read-only", "--", "true"]
+    works, output = await probe.ask(program, trial, pool, root, depends=probe.surroundings())
+    hint = f"install bubblewrap and allow it user namespaces, {failures.NO_SANDBOX}"
     return [] if works else [Problem(f"codex's sandbox cannot start: {last_lines(output, 3)}", hint)]
 
 
 def _argv(request: Request) -> list[str]:
     spec = request.spec
     settings = {
-        "approval_policy": "on-request"
-        if spec.approval == "untrusted"
-        else spec.approval,  # Codex dropped it
+        # Codex no longer has `untrusted`.
+        "approval_policy": "on-request" if spec.approval == "untrusted" else spec.approval,
         "allow_login_shell": False,  # a login profile may reset PATH, and lose the virtualenv
         "model_reasoning_effort": spec.effort,
         "sandbox_workspace_write.network_access": spec.network,
-        "web_search": "live" if spec.web_search else None,
+        "web_search": "live" if spec.web_search else "disabled",  # left out, it searches a cache
     }
-    # The sandbox must be named before `resume`, and every time: a resumed thread is otherwise read-only.
-    argv = [spec.program or "codex", "exec", "--json", "--sandbox", spec.sandbox]
+    # These come before `resume`, every time: a resumed thread is otherwise read-only, and in its old folder.
+    argv = [spec.program or "codex", "exec", "--json", "--sandbox", spec.sandbox, "--cd", str(request.cwd)]
     for key, value in settings.items():
         argv += [] if value is None else ["-c", f"{key}={json.dumps(value)}"]
     for flag, name in (("--model", spec.model), ("--profile", spec.profile)):
@@ -97,25 +111,20 @@ async def run(request: Request, emit: Emit) -> Reply:
                     emit(Stalled("the service is unreachable"))
             case {"type": "turn.completed"}:
                 if used := event.get("usage"):
-                    names = (
-                        "input_tokens",
-                        "cached_input_tokens",
-                        "output_tokens",
-                        "reasoning_output_tokens",
-                    )
-                    totals = Usage(*(used.get(name) for name in names))
+                    totals, before = Usage(*map(used.get, _COUNTS)), request.totals
                     counted_on = thread == request.conversation and (totals.tokens or 0) > (
-                        request.totals.tokens or 0
+                        before.tokens or 0
                     )
-                    emit(Spent(totals.minus(request.totals) if counted_on else totals, totals))
+                    emit(Spent(totals.minus(before) if counted_on else totals, totals))
                 return Reply(message)
             case {"type": "turn.failed", "error": {"message": str(text)}}:
                 return Reply(message, failures.error(failures.kind_of(text), text, _reset_time(text)))
         return None
 
     reply = await converse(_argv(request), request.prompt, request, emit, read)
-    emit(Started(model=_model_used(thread)))
-    return reply
+    model, denied = codex_record.last_turn(thread)
+    emit(Started(model=model))
+    return replace(reply, denied=denied)
 
 
 def _reset_time(message: str) -> float | None:
@@ -128,23 +137,7 @@ def _reset_time(message: str) -> float | None:
     return None
 
 
-def _model_used(thread: str) -> str | None:
-    """No event names the model, but Codex's own record of the thread does."""
-    if not re.fullmatch(r"[\w-]+", thread):
-        return None
-    sessions = Path(os.environ.get("CODEX_HOME") or Path.home() / ".codex", "sessions")
-    model = None
-    for path in sessions.glob(f"*/*/*/rollout-*{thread}.jsonl"):
-        with path.open("rb") as lines, suppress(ValueError, LookupError):
-            for line in lines:
-                if b'"type":"turn_context"' in line[:200]:
-                    model = json.loads(line)["payload"]["model"]
-    return model
-
-
 def tidy(cwd: Path, root: Path) -> None:
-    """An interrupted command leaves the sandbox's empty mount points, which later turns warn about."""
-    for name in (".codex", ".agents", ".aws"):
-        for folder in {cwd, root}:
-            with suppress(OSError):
-                (folder / name).rmdir()
+    """Later turns warn about these, and an empty `.git` makes a subfolder look like a repository."""
+    for folder in placeholders.places(cwd, root):
+        placeholders.remove_folders(folder, ".codex", ".agents", ".aws", ".git")

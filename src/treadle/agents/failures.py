@@ -44,6 +44,11 @@ _SIGNED_OUT = (
     r"(error: *)?(you are |you're )?"
     r"(not (logged|signed) in|invalid api key\W+please|please (run /login|(log|sign) ?in))"
 )
+_DENIAL = re.compile(
+    r"deny [\w-]+ .*|patch rejected: .*|.*[:\]] (Read-only file system|Operation not permitted)(: .*)?"
+)
+
+NO_SANDBOX = "or, in a throwaway machine, use --sandbox danger-full-access"
 
 
 def error(kind: str, message: str, until: float | None = None) -> AgentError:
@@ -62,6 +67,11 @@ def error(kind: str, message: str, until: float | None = None) -> AgentError:
 def kind_of(message: str) -> str:
     found = (kind for kind, words in _WORDS if re.search(words, message, re.IGNORECASE))
     return next(found, "provider_runtime_claim")
+
+
+def denials(output: str) -> list[str]:
+    """The lines of a tool's output that tell of a sandbox's refusal."""
+    return [line for line in output.splitlines() if len(line) < 500 and _DENIAL.fullmatch(line)][:20]
 
 
 def signed_out(message: str) -> AgentError | None:

@@ -6,6 +6,8 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
 
+from msgspec.structs import replace
+
 from treadle.agents import failures
 from treadle.agents.base import Activity, Emit, Reply, Request
 from treadle.process.output import Lines, Text, last_lines
@@ -58,10 +60,10 @@ async def converse(
             running = False
     lines.close()
     if reply and (reply.error or not status):
-        return Reply(reply.message, reply.error or failures.signed_out(reply.message), reply.denied)
+        return replace(reply, error=reply.error or failures.signed_out(reply.message))
     words = last_lines(said.result(), 5)
     if words:
         request.log.note(words)
     ending = f"{argv[0]} exited with status {status}{'' if reply else ' and no result'}"
     problem = failures.error(failures.kind_of(words), f"{ending}: {words}" if words else ending)
-    return Reply(reply.message if reply else "", problem)
+    return replace(reply or Reply(), error=failures.signed_out(words) or problem)

@@ -5,6 +5,7 @@ import json
 import os
 import shutil
 from collections.abc import Iterable
+from contextlib import suppress
 from pathlib import Path
 
 from treadle.journal.home import home
@@ -28,11 +29,21 @@ async def try_out(argv: list[str], pool: Pool, cwd: Path = Path("/")) -> tuple[b
         return False, str(error)
 
 
-async def ask(program: str, args: list[str], pool: Pool, cwd: Path = Path("/")) -> tuple[bool, str]:
+def surroundings() -> str:
+    """Changes with a reboot, a container or a user, as may whether a sandbox can start."""
+    with suppress(OSError):
+        boot = Path("/proc/sys/kernel/random/boot_id").read_text()
+        return f"{boot} {os.readlink('/proc/self/ns/user')} {os.readlink('/proc/self/ns/mnt')} {os.geteuid()}"
+    return ""
+
+
+async def ask(
+    program: str, args: list[str], pool: Pool, cwd: Path = Path("/"), depends: str = ""
+) -> tuple[bool, str]:
     """`try_out`, remembering a success. Nothing is written before the first run has made the state folder."""
     real = os.path.realpath(shutil.which(program) or program)
     status = os.stat(real)
-    identity = json.dumps([real, status.st_mtime_ns, status.st_ctime_ns, status.st_size, args])
+    identity = json.dumps([real, status.st_mtime_ns, status.st_ctime_ns, status.st_size, args, depends])
     cached = home() / "probes" / digest(identity.encode())
     if cached.exists():
         return True, cached.read_text()
