@@ -23,7 +23,7 @@ for n in 0 1 2 3; do echo "$TREADLE_STEP" >> "src/d0/f$n.txt"; done
 {REPORT}
 """
 SLEEPING_AGENT = f"""#!/bin/sh
-sleep "$SECONDS_OF_WORK"
+sleep "$NAP"
 mkdir -p out && echo done > "out/$TREADLE_STEP"
 {REPORT}
 """
@@ -81,7 +81,7 @@ def against_floor(folder, files, rounds):
 
 
 def lane_steps(needs):
-    front = '---\nid: {0}\ndepends_on: [{1}]\nallowed_paths: ["out/{0}"]\nenv: {{SECONDS_OF_WORK: "{2}"}}\n---\nWork.\n'
+    front = '---\nid: {0}\ndepends_on: [{1}]\nallowed_paths: ["out/{0}"]\nenv: {{NAP: "{2}"}}\n---\nWork.\n'
     return {f"{n + 1}-{step[0]}.md": front.format(*step) for n, step in enumerate(needs)}
 
 

@@ -92,7 +92,7 @@ async def survey(
 
 async def _place_lane(found: Continuation, name: str, progress: Progress, repo: Repo) -> None:
     if progress.phase == "landing" and (commit := progress.commits[0]):
-        await finish_fast_forward(repo, progress.bases[0].head, commit, why(name))
+        await finish_fast_forward(repo, commit, why(name))
     if not found.continues:
         return
     found.lanes.add(progress.lane)

@@ -2,6 +2,7 @@
 
 import asyncio
 
+from treadle.engine.merge import Merge
 from treadle.engine.work import Work
 from treadle.git.checkout import Checkout
 from treadle.git.hooks import Refusal, has_hook, has_message_hook, hooked_message, make_commit, run_hook
@@ -15,34 +16,52 @@ def commit_message(step: Step, run: str, proof: Proof) -> str:
     return f"{step.commit}\n\n{Mark(run, step.id, proof)}"
 
 
-async def land(work: Work) -> list[str] | None:
-    """The step's commits; `None` if the branch has moved under a lane. May raise `Refusal`."""
-    progress = work.progress
+async def land(work: Work) -> list[str]:
+    """Commit in the checkouts. Returns the step's commits, or raises `Refusal`."""
     if work.step.commit is None:
         return await _leave_to_plan(work)
-    progress.commits = [await _commit(work, checkout) for checkout in work.home]
-    progress.phase = "landing"
-    made = list(zip(work.step.repos, work.home, progress.commits, strict=True))
-    with work.run.journal.together(durable=True):
-        work.save()
-        spans = [[name, checkout.base.head, commit] for name, checkout, commit in made if commit]
-        work.run.journal.attempt(work.step.id, progress.seq, spans=spans)
-    for _, checkout, commit in made:
+    commits = [await _commit(work, checkout) for checkout in work.home]
+    _announce(work, [checkout.base.head for checkout in work.home], commits)
+    for checkout, commit in zip(work.home, commits, strict=True):
         base = checkout.base
         if commit:
             # Where no check has run, no ref holds the attempt yet. The commit itself will do.
-            refs = {} if work.is_kept else {work.attempt_ref: commit}
-            if work.lane:
-                if not await _from_lane(work, commit, refs):
-                    return None
-            else:
-                # The index goes first, so that once the branch has moved nothing is left to do.
-                await checkout.publish(checkout.staged_index)
-                await checkout.repo.update_refs(
-                    why(work.step.id), {base.ref: commit, **refs}, {base.ref: base.head}
-                )
+            refs = {base.ref: commit} | ({} if work.is_kept else {work.attempt_ref: commit})
+            # The index goes first, so that once the branch has moved nothing is left to do.
+            await checkout.publish(checkout.staged_index)
+            await checkout.repo.update_refs(why(work.step.id), refs, {base.ref: base.head})
         checkout.advance(commit or base.head)
-    return [commit for commit in progress.commits if commit]
+    return [commit for commit in commits if commit]
+
+
+async def from_lane(work: Work, merge: Merge | None) -> list[str] | None:
+    """Like `land`, but `None` if the branch has moved again. A `merge` is one that no check needs to see."""
+    run, checkout = work.run, work.home[0]
+    parent = merge.tip if merge else checkout.base.head
+    if not merge:
+        commit = await _commit(work, checkout)
+    else:
+        is_new = merge.tree != await checkout.repo.resolve(f"{parent}^{{tree}}")
+        commit = await _commit_tree(work, checkout, merge.tree, parent) if is_new else None
+    in_lane = next(iter(await work.keep()), None) if merge else commit
+    _announce(work, [parent], [commit])
+    run.current.clear()
+    run.place.statuses.clear()
+    told = None
+    while commit:
+        if (head := await run.gate.tip()).commit != parent:
+            run.working(work.step)
+            return None
+        if not (obstacle := await fast_forward(run.gate.repo, head, commit, why(work.step.id))):
+            break
+        if obstacle != told:
+            told = obstacle
+            run.waiting(
+                work.step, f"to land, until edits in {run.gate.repo.root} are committed or undone: {told}"
+            )
+        await asyncio.sleep(1)
+    checkout.advance(in_lane or checkout.base.head)
+    return [commit] if commit else []
 
 
 def why(step: str) -> str:
@@ -50,40 +69,33 @@ def why(step: str) -> str:
     return f"treadle: {step}"
 
 
-async def _from_lane(work: Work, commit: str, refs: dict[str, str]) -> bool:
-    run, told = work.run, None
-    run.current.clear()
-    run.place.statuses.clear()
-    while (head := await run.gate.tip()).commit == work.home[0].base.head:
-        obstacle = await fast_forward(run.gate.repo, head, commit, why(work.step.id), refs)
-        if obstacle is None:
-            return True
-        if obstacle != told:
-            await work.keep()
-            refs, told = {}, obstacle
-            run.waiting(
-                work.step, f"to land, for edits in {run.gate.repo.root} to be committed or undone: {obstacle}"
-            )
-        await asyncio.sleep(1)
-    run.working(work.step)
-    return False
+def _announce(work: Work, parents: list[str], commits: list[str | None]) -> None:
+    """The journal names the commits before any branch moves."""
+    work.progress.phase, work.progress.commits = "landing", commits
+    with work.run.journal.together(durable=True):
+        work.save()
+        spans = [span for span in zip(work.step.repos, parents, commits, strict=True) if span[2]]
+        work.run.journal.attempt(work.step.id, work.progress.seq, spans=spans)
 
 
 async def _commit(work: Work, checkout: Checkout) -> str | None:
     if not checkout.now.changes:
         return None
-    repo, head = checkout.repo, checkout.base.head
-    tree = await checkout.stage()
     if any(change.path in checkout.loose for change in checkout.now.changes):
         await work.keep()  # nothing else holds what those files were
-        if not await repo.changes(head, tree):
+        if not await checkout.repo.changes(checkout.base.head, await checkout.stage()):
             return None
+    return await _commit_tree(work, checkout, await checkout.stage(), checkout.base.head)
+
+
+async def _commit_tree(work: Work, checkout: Checkout, tree: str, parent: str) -> str:
     assert work.progress.proof
+    repo = checkout.repo
     message = work.run.secrets.mask(commit_message(work.step, work.run.id, work.progress.proof))
     if has_message_hook(repo):
         async with work.guarded():
             message = await hooked_message(repo, message, checkout.staged_index, work.step.check_timeout)
-    return await make_commit(repo, tree, head, message)
+    return await make_commit(repo, tree, parent, message)
 
 
 async def _leave_to_plan(work: Work) -> list[str]:

@@ -1,25 +1,48 @@
 """Moving a lane's work onto the tip of the branch."""
 
+from typing import NamedTuple
+
 from treadle.checks.site import Result
 from treadle.engine.gate import count_markers
+from treadle.engine.trial import has_pre_commit
 from treadle.engine.work import Work
 from treadle.plan.errors import some
 
 
-async def catch_up(work: Work) -> bool:
-    """If the branch has moved since the step began, merge its work onto the tip. It must be judged again."""
-    lane, progress, run = work.lane, work.progress, work.run
-    assert lane
-    checkout, repo = lane.checkout, lane.checkout.repo
-    tip, landed = (await run.gate.tip()).commit, len(run.ledger.landings)
+class Merge(NamedTuple):
+    tip: str
+    #: How many landings `tip` has.
+    landings: int
+    #: The step's tree, on its own base and on the tip.
+    own: str
+    tree: str
+    conflicts: list[str]
+
+
+async def onto_tip(work: Work) -> Merge | None:
+    """If the branch has moved since the step began, its work merged onto the tip. No file is written."""
+    checkout, run = work.home[0], work.run
+    tip, landings = (await run.gate.tip()).commit, len(run.ledger.landings)
     if tip == checkout.base.head:
-        return False
-    if work.trees != progress.trees:  # the hook and the checks will run again
-        await work.put_back(progress.trees, by="the hook and the checks")
+        return None
+    if work.trees != work.progress.trees:  # the hook and the checks will run again
+        await work.put_back(work.progress.trees, by="the hook and the checks")
     await work.keep()
     own = await checkout.stage()
-    merged, conflicts = await repo.merge(checkout.base.head, tip, own)
-    tree = await checkout.with_changes(await repo.changes(own, merged))
+    return Merge(tip, landings, own, *await checkout.repo.merge(checkout.base.head, tip, own))
+
+
+def needs_judging(work: Work, merge: Merge) -> bool:
+    return bool(merge.conflicts or work.checks_after(merge.landings) or has_pre_commit(work))
+
+
+async def catch_up(work: Work, merge: Merge) -> None:
+    """Put the merged work in the lane, where it must be judged again."""
+    lane, progress = work.lane, work.progress
+    assert lane
+    checkout, repo = lane.checkout, lane.checkout.repo
+    tip, landed, own, merged, conflicts = merge
+    tree = await checkout.with_changes(await repo.changes(own, merged)) if checkout.loose else merged
     moved = await repo.changes(checkout.base.head, tip)
     await checkout.absorb(moved, tip)
     # If we die from here on, a resume puts these trees in place.
@@ -33,7 +56,6 @@ async def catch_up(work: Work) -> bool:
         "step.merged",
         f"merged onto {tip[:10]}{f', with conflicts in {some(conflicts)}' if conflicts else ''}",
     )
-    return True
 
 
 def conflicts(work: Work) -> list[Result]:

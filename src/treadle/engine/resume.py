@@ -115,8 +115,8 @@ async def _start_again(work: Work, ended: Failure) -> Decision | None:
         return None
     progress.number += bool(progress.answer)
     progress.unmerged = []
-    if work.lane and not await work.snapshot():  # the branch may have the fix by now
-        await merge.catch_up(work)
+    if work.lane and not await work.snapshot() and (merged := await merge.onto_tip(work)):
+        await merge.catch_up(work, merged)  # the branch may have the fix by now
     if (
         progress.answer
         and progress.asked == asked(work.step)

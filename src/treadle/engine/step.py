@@ -62,16 +62,21 @@ async def _run(work: Work, resumed: bool) -> Failure | None:
 async def _land(work: Work) -> Decision | Failure | None:
     """A decision, if on its way to the branch it turned out not to pass."""
     gate = work.run.gate
+    if work.lane and work.progress.phase != "checks":
+        await work.keep()  # it may have a while to wait
     if ahead := gate.ahead_of(work.step):
-        await work.keep()
         work.run.journal.step(work.step.id, activity=f"waiting to land after {', '.join(ahead)}")
     async with gate.turn(work.step):
         while True:
-            if work.lane and await merge.catch_up(work) and (decision := await judge(work)).action != "pass":
-                return decision
+            merged = await merge.onto_tip(work) if work.lane else None
+            if merged and merge.needs_judging(work, merged):
+                await merge.catch_up(work, merged)
+                if (decision := await judge(work)).action != "pass":
+                    return decision
+                merged = None
             landing = landing_of(work)
             try:
-                commits = await land.land(work)
+                commits = await (land.from_lane(work, merged) if work.lane else land.land(work))
             except Refusal as refusal:
                 await work.put_back(work.progress.trees, by="the hooks")
                 work.progress.failed = (Result(refusal.who, False, refusal.output),)

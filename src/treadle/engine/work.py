@@ -75,9 +75,12 @@ class Work:
 
     @property
     def checks(self) -> list[Check]:
+        return self.checks_after(self.progress.ledger_now)
+
+    def checks_after(self, landings: int) -> list[Check]:
         """Its own, and those of the steps that have landed since it began. Each runs once."""
         found = {check.key: check for check in self.step.placed(self.step.checks)}
-        for landing in self.run.ledger.landings[self.progress.ledger_start : self.progress.ledger_now]:
+        for landing in self.run.ledger.landings[self.progress.ledger_start : landings]:
             if other := self.run.steps.get(landing.step):
                 lasting = (clause for clause in other.checks if not isinstance(clause, ChangedPathsOnly))
                 found |= {check.key: check for check in other.placed(lasting) if check.key not in found}
@@ -177,8 +180,8 @@ class Work:
                 await checkout.unstage()
         self.progress.phase, self.progress.trees = "rest", self.trees
 
-    async def keep(self) -> None:
-        """Put the last snapshot under a ref, as this attempt's work."""
+    async def keep(self) -> list[str]:
+        """Put the last snapshot under a ref, as this attempt's work. Returns the commits that hold it."""
         spans = []
         for checkout in self.home:
             if checkout.now.changes:
@@ -187,6 +190,7 @@ class Work:
         with self.run.journal.together():
             self.run.journal.attempt(self.step.id, self.progress.seq, spans=spans)
             self.run.journal.step(self.step.id, ref=self.ref if spans else None)
+        return [after for _, _, after in spans]
 
     async def _keep(self, checkout: Checkout, *parents: str, suffix: str = "") -> tuple[str, str, str]:
         """The ref, and the commits before and after the change. No ref is ever overwritten."""

@@ -161,7 +161,7 @@ class Slicer:
             models += [self.config.model, self._agent.model]
         return AgentSpec(
             chosen.name,
-            program=chosen.program or self.config.programs.get(chosen.name),
+            program=chosen.program or self._program(chosen.name),
             model=next((model for model in models if model), None) if chosen.name != "cmd" else None,
             effort=flags.effort or (engine.effort if its_own else None) or keys.effort,
             profile=engine.profile if its_own else None,
@@ -171,6 +171,10 @@ class Slicer:
             web_search=keys.web_search if engine.web_search is None else engine.web_search,
             images=_images(one),
         )
+
+    def _program(self, agent: str) -> str | None:
+        program = self.config.programs.get(agent)
+        return str(self.root / Path(program).expanduser()) if program and "/" in program else program
 
 
 def _check_lane_keys(one: Slice) -> None:

@@ -15,7 +15,10 @@ from contextlib import asynccontextmanager
 from pathlib import Path
 
 from treadle.git.hooks import hooks_dir
+from treadle.git.locate import checkout_id
 from treadle.git.repo import Repo, config_entries
+from treadle.journal.home import home, make_home
+from treadle.plan.digest import digest
 
 _RUNS_CODE = re.compile(
     r"core\.(hookspath|fsmonitor|sshcommand|editor|pager|askpass|gitproxy|worktree|attributesfile"
@@ -34,7 +37,8 @@ class Guard:
         """Without `shared`, it guards only what is this worktree's own."""
         self.repo = repo
         self._shared = shared
-        self._record = repo.private / "guard"
+        # Not in the git folder, which an agent's sandbox may let it write.
+        self._record = home() / "guards" / digest(ascii((repo.git_dir, checkout_id(repo.root))).encode())
         self._folders: list[str] | None = None
         self._armed = 0
         self._turn = asyncio.Lock()
@@ -72,6 +76,8 @@ class Guard:
         if not self._shared:
             folders, configs = [f for f in folders if Path(f).is_relative_to(self.repo.root)], configs[1:2]
         record = (folders, _files(folders), {path: _content(path) for path in configs})
+        if not self._record.parent.exists():
+            (make_home() / "guards").mkdir(exist_ok=True)
         new = self._record.with_suffix(".new")
         new.write_bytes(marshal.dumps(record))
         new.rename(self._record)

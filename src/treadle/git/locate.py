@@ -6,7 +6,13 @@ from pathlib import Path
 
 def find_root(start: Path) -> Path | None:
     start = start.resolve()
-    return next((folder for folder in (start, *start.parents) if (folder / ".git").exists()), None)
+    # Not just any `.git`: a sandbox that is killed leaves an empty one in its working directory.
+    roots = (
+        folder
+        for folder in (start, *start.parents)
+        if (folder / ".git").is_file() or (folder / ".git/HEAD").exists()
+    )
+    return next(roots, None)
 
 
 def git_dir(root: Path) -> Path:

@@ -9,7 +9,7 @@ from typing import NamedTuple, Self
 
 from treadle.git.locate import common_dir, git_dir, private_dir
 from treadle.plan.errors import Trouble
-from treadle.process.pool import Done, Job, Pool
+from treadle.process.pool import Done, Job, Pool, both
 
 GITLINK = "160000"
 ABSENT = "000000"
@@ -161,7 +161,7 @@ class Repo:
     async def merge(self, base: str, ours: str, theirs: str) -> tuple[str, list[str]]:
         """The tree with both sides' changes since `base`, and the paths that conflict."""
         # Git 2.38 cannot be told a merge base, so each side is given `base` as its only parent.
-        sides = [await self.commit_tree(f"{side}^{{tree}}", [base], side) for side in (ours, theirs)]
+        sides = await both(*(self.commit_tree(f"{side}^{{tree}}", [base], side) for side in (ours, theirs)))
         args = ("merge-tree", "--write-tree", "-z", "--name-only", "--no-messages", *sides)
         done = await self.run("-c", "merge.conflictStyle=merge", *args)
         tree, *conflicts = os.fsdecode(done.out).split("\0")

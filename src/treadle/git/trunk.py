@@ -1,14 +1,11 @@
 """Moving a checked-out branch to a commit that was made somewhere else."""
 
 import os
-from collections.abc import Mapping
 
 from treadle.git.repo import Head, Repo
 
 
-async def fast_forward(
-    repo: Repo, head: Head, commit: str, why: str, refs: Mapping[str, str] = {}
-) -> str | None:
+async def fast_forward(repo: Repo, head: Head, commit: str, why: str) -> str | None:
     """Bring the files, the index and then the branch to `commit`, or say what is in the way."""
     changes = await repo.changes(head.commit, commit)
     # Git would overwrite an ignored file without a word.
@@ -21,14 +18,14 @@ async def fast_forward(
         await repo.run("update-index", "-q", "--refresh")  # a file that was only touched counts as edited
         if (done := await repo.run(*update)).status:
             return os.fsdecode(done.err).strip().partition("\n")[0].removeprefix("error: ")
-    await repo.update_refs(why, {head.ref: commit, **refs}, {head.ref: head.commit})
+    await repo.update_refs(why, {head.ref: commit}, {head.ref: head.commit})
     return None
 
 
-async def finish_fast_forward(repo: Repo, parent: str, commit: str, why: str) -> None:
+async def finish_fast_forward(repo: Repo, commit: str, why: str) -> None:
     """After a kill between the index and the branch."""
-    head = await repo.head()
-    if head and head.commit == parent and await repo.resolve(f"{commit}^{{commit}}"):
+    head, parent = await repo.head(), await repo.resolve(f"{commit}^")
+    if head and head.commit == parent:
         wanted = {change.path for change in await repo.changes(parent, commit)}
         if wanted.isdisjoint(
             change.path for change in await repo.index_changes(commit, repo.git_dir / "index")

@@ -137,6 +137,7 @@ def _run(db: Connection, row: Row) -> RunStatus:
         next=next_command,
         live=live,
         waiting_until=_maybe_utc(row["waiting_until"] if live else None),
+        elapsed_seconds=round(row["elapsed"], 3),
         created_at=utc(row["created_at"]),
         started_at=utc(row["started_at"]),
         updated_at=utc(row["updated_at"]),

@@ -79,6 +79,8 @@ class RunStatus(NamedTuple):
     #: Whether its runner is alive.
     live: bool
     waiting_until: str | None
+    #: How long it has run, over all of its starts.
+    elapsed_seconds: float
     created_at: str
     started_at: str
     updated_at: str

@@ -12,7 +12,7 @@ from rich.text import Text
 from treadle.api.look import status
 from treadle.journal.records import Event, StepStatus
 from treadle.views.runs import step_cells, tally
-from treadle.views.text import MARKS, inert, span, spend
+from treadle.views.text import MARKS, inert, length, spend
 
 _STYLES = {"passed": "green", "failed": "red", "blocked": "yellow", "waiting": "yellow", "running": "cyan"}
 _SEVERITIES = {"info": "", "warning": "yellow", "error": "red"}
@@ -57,7 +57,7 @@ class LiveView:
             name, state, *rest = (inert(cell).replace("\n", " ") for cell in step_cells(step, run))
             mark = self._spinner if step.state == "running" else Text(MARKS[step.state], style)
             table.add_row(mark, Text(name), Text(state, style), *(Text(cell, "dim") for cell in rest))
-        footer = "; ".join(filter(None, (tally(run), span(run.started_at, None), spend(run.usage))))
+        footer = "; ".join(filter(None, (tally(run), length(run.elapsed_seconds), spend(run.usage))))
         return Group(Text(""), table, Text(f"\n{footer}", "bold"))
 
 

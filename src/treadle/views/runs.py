@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Sequence
 
 from treadle.journal.records import Approval, Event, RunStatus, StepStatus
-from treadle.views.text import MARKS, clock, counted, indented, span, spend, table
+from treadle.views.text import MARKS, clock, counted, indented, length, span, spend, table
 
 _REPORT_LABELS = {
     "category": "Failure category",
@@ -65,8 +65,7 @@ def status(run: RunStatus) -> list[str]:
         "",
         f"Run {run.id} {'is ' if run.live else ''}{run.state}{f': {run.reason}' if run.reason else ''}",
     ]
-    end = None if run.live else run.ended_at or run.updated_at
-    lines.append(f"{tally(run)}; {span(run.started_at, end)}; {spend(run.usage) or 'usage unavailable'}")
+    lines.append(f"{tally(run)}; {length(run.elapsed_seconds)}; {spend(run.usage) or 'usage unavailable'}")
     cut = next((step for step in run.steps if step.state == "pending" and step.log), None)
     lines += [f"Log: {cut.log}"] if cut and not run.live else []
     return [*lines, f"Next: {run.next or f'treadle logs {run.id} --follow'}"]

@@ -27,9 +27,11 @@ def span(start: str | None, end: str | None) -> str:
     """The time between two moments, or since the first."""
     if not start:
         return ""
-    seconds = (
-        (datetime.fromisoformat(end) if end else datetime.now(UTC)) - datetime.fromisoformat(start)
-    ).total_seconds()
+    last = datetime.fromisoformat(end) if end else datetime.now(UTC)
+    return length((last - datetime.fromisoformat(start)).total_seconds())
+
+
+def length(seconds: float) -> str:
     if seconds < 60:
         return f"{max(seconds, 0):.1f}s" if seconds < 10 else f"{int(seconds)}s"
     for big, small, size, unit in (("d", "h", 86400, 3600), ("h", "m", 3600, 60), ("m", "s", 60, 1)):
