@@ -2,6 +2,7 @@
 
 import os
 import re
+import stat
 from pathlib import Path
 from typing import NamedTuple
 
@@ -14,6 +15,8 @@ MAX_BYTES = 4 << 20
 
 _FRONT = re.compile(r"\A(\s*?)^[ \t]*---[ \t]*\n(?:(.*?)^---[ \t]*(?:\n|\Z))?", re.DOTALL | re.MULTILINE)
 _CONTRACT_KEY = re.compile(r"^(verify|allowed_paths|forbidden_paths|protect|depends_on):", re.MULTILINE)
+#: A line of dashes, also as a word processor leaves it.
+_RULE = re.compile(r"^[ \t]*(-{2,}|-*[–—][-–—]*)\s*?$", re.MULTILINE)
 
 
 class Document(NamedTuple):
@@ -40,10 +43,12 @@ class Files:
     def text(self, path: Path) -> str:
         reader = self.reader(path)
         try:
-            with open(path, "rb") as file:
-                if os.fstat(file.fileno()).st_size > MAX_BYTES:
-                    raise reader.problem(0, f"the file is over the limit of {MAX_BYTES >> 20} MiB")
-                data = file.read()
+            status = path.stat()
+            if not stat.S_ISREG(status.st_mode):  # a pipe or a device might never end
+                raise reader.problem(0, "cannot read it: it is not a regular file")
+            if status.st_size > MAX_BYTES:
+                raise reader.problem(0, f"the file is over the limit of {MAX_BYTES >> 20} MiB")
+            data = path.read_bytes()
             self.sources[str(path)] = digest(data)
             return data.decode("utf-8-sig").replace("\r\n", "\n").replace("\r", "\n")
         except OSError as error:
@@ -56,8 +61,10 @@ class Files:
     def yaml(self, path: Path) -> Node | None:
         """`None` where the file is absent or empty, or has been reported as bad."""
         self.sources[str(path)] = None
+        if not os.path.lexists(path):
+            return None
         try:
-            return read_yaml(self.reader(path), self.text(path), 1, aliases=True) if path.exists() else None
+            return read_yaml(self.reader(path), self.text(path), 1, aliases=True)
         except Invalid:
             return None
 
@@ -65,11 +72,11 @@ class Files:
         reader, text = self.reader(path), self.text(path)
         if not (found := _FRONT.match(text)):
             # A contract that is taken for prose would be dropped without a word.
-            start = text[:4096].partition("```")[0].rpartition("\n---")[0]
-            if key := _CONTRACT_KEY.search(start):
+            start = text[:4096].removeprefix("```").partition("```")[0]
+            if (key := _CONTRACT_KEY.search(start)) and _RULE.search(start, key.end()):
                 hint = "front matter must come first in the file, between two --- lines"
                 raise reader.problem(
-                    text.count("\n", 0, key.start()) + 1, f"{key[1]!r} is outside front matter", hint
+                    start.count("\n", 0, key.start()) + 1, f"{key[1]!r} is outside front matter", hint
                 )
             return Document(reader, None, "", text, 1)
         line = found[1].count("\n") + 1

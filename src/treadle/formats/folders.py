@@ -1,6 +1,7 @@
 """A folder of numbered slices, and loose work orders: the two ways in which slices make a plan."""
 
 from collections.abc import Sequence
+from itertools import chain, count
 from pathlib import Path
 
 from msgspec.structs import replace
@@ -11,6 +12,8 @@ from treadle.plan.errors import some, suggest
 from treadle.plan.model import Step
 
 MAX_STEPS = 10_000
+#: What an editor may have saved a step as.
+_NEAR_MISSES = (".txt", ".markdown", ".mdx")
 
 
 def folder_steps(slicer: Slicer, folder: Path) -> list[Step]:
@@ -19,6 +22,8 @@ def folder_steps(slicer: Slicer, folder: Path) -> list[Step]:
     numbered = sorted((name for name in names if name.order), key=lambda name: name.order or ())
     if ignored := [name.path.name for name in names if not name.order]:
         reader.warn(0, f"ignored, since a step's name starts with a number: {some(ignored)}")
+    if misnamed := [path.name for path in plan_files(folder, _NEAR_MISSES) if read_name(path).order]:
+        reader.warn(0, f"ignored, since a step's name ends in .md or .pg: {some(misnamed)}")
     include = slicer.flags.include_specification
     include = slicer.config.include_specification if include is None else include
     if not any(include or not name.specification for name in numbered):
@@ -59,7 +64,8 @@ def work_orders(slicer: Slicer, paths: Sequence[Path]) -> list[Step]:
         step = slicer.step(one)
         # A slice that is run by itself is taken to have what it depends on.
         needs = tuple(need for need in step.needs or () if need in steps)
-        unique = step.id if step.id not in steps else f"{step.id}-{len(steps) + 1}"
+        numbered = (f"{step.id}-{number}" for number in count(len(steps) + 1))
+        unique = next(name for name in chain([step.id], numbered) if name not in steps)
         steps[unique] = replace(
             step, id=unique, needs=None if together else needs, shared=together, quotes_previous=together
         )

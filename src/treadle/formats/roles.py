@@ -1,5 +1,6 @@
 """Roles: `.promptgrinder/roles/ID.yaml`. A role adds text to the prompt, and a boundary to the scope."""
 
+import os
 from pathlib import Path
 from typing import Annotated, ClassVar
 
@@ -19,11 +20,15 @@ class _Runtime(Struct, frozen=True):
     model: str | None = None
 
 
+def _role_pattern(text: str) -> str:
+    return "**" if text in (".", "./") else pattern(f"{text}**" if text.endswith("/") else text)
+
+
 class Role(Struct, frozen=True):
     tolerant: ClassVar = True
     id: str = ""
     description: str = ""
-    allowed_paths: tuple[Annotated[str, From(str, lambda text: _role_pattern(text))], ...] = ()
+    allowed_paths: tuple[Annotated[str, From(str, _role_pattern)], ...] = ()
     quality_gates: tuple[str, ...] = ()
     runtime: _Runtime = _Runtime()
 
@@ -40,10 +45,6 @@ class Role(Struct, frozen=True):
         if self.quality_gates:
             lines += ["", "Its quality gates, as advice only:", *(f"- {gate}" for gate in self.quality_gates)]
         return "\n".join([*lines, "", "Run only this task's own validation."])
-
-
-def _role_pattern(text: str) -> str:
-    return "**" if text in (".", "./") else pattern(f"{text}**" if text.endswith("/") else text)
 
 
 class _Project(Struct, frozen=True):
@@ -66,7 +67,9 @@ class Roles:
             self._listed = self._files.reader(path).over(_Project(), self._files.yaml(path)).roles
         path = self._folder / "roles" / f"{name}.yaml"
         if not path.exists():
-            hint = suggest(name, sorted(file.stem for file in path.parent.glob("*.yaml")))
+            others = sorted(file.stem for file in path.parent.glob("*.yaml"))
+            hint = suggest(name, others) if others else None
+            hint = f"rename {name}.yml" if path.with_suffix(".yml").exists() else hint
             asker.problem(line, f"the role {name!r} has no file .promptgrinder/roles/{name}.yaml", hint)
             return Role(name)
         if name not in self._listed:
@@ -78,11 +81,14 @@ class Roles:
         return self._known[name]
 
     def _read(self, name: str, path: Path) -> Role:
+        known = len(self._files.problems)
         reader, node = self._files.reader(path), self._files.yaml(path)
         role = reader.over(Role(), node)
-        if role.id != name:
+        unreadable = not role.id and len(self._files.problems) > known
+        if role.id != name and not unreadable:
             reader.problem(node.line_of("id") if node else 0, f"'id' must be {name!r}, like the file's name")
         paths = (
-            f"{p}/**" if fixed_start(p) == p and (self._root / p).is_dir() else p for p in role.allowed_paths
+            f"{p}/**" if fixed_start(p) == p and os.path.isdir(self._root / p) else p
+            for p in role.allowed_paths
         )
         return replace(role, allowed_paths=tuple(paths))

@@ -6,11 +6,11 @@ A format declares its keys as a `Struct`, and this module does the rest:
 - A union is told apart by shape: text, list or mapping.
 - `Annotated[T, From(S, convert)]` reads an `S`, and converts it. A `ValueError` is a problem.
 - A Struct may have `short` (the field that a bare string fills), `aliases`, `later` (keys that
-  treadle knows and cannot run yet) and `tolerant` (unknown keys pass).
+  treadle knows and cannot run yet) and `tolerant` (unknown keys pass, with a warning if they look misspelt).
 """
 
 import types
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from functools import cache
 from typing import (
@@ -128,7 +128,8 @@ class Reader:
         if node.value is None:
             return ()
         if not isinstance(node.value, list) and not or_one:
-            raise self._wrong(node, name, "a list", f"write it as [{node.value}]" if node.size == 1 else None)
+            hint = f"write it as [{node.value}]" if isinstance(node.value, str) else None
+            raise self._wrong(node, name, "a list", hint)
         items = node.value if isinstance(node.value, list) else [node]
         return tuple(self._all(lambda item: self.read(item, kind, name), items))
 
@@ -150,13 +151,20 @@ class Reader:
         if isinstance(entries, str) and hasattr(kind, "short"):
             entries = {kind.short: node}
         if not isinstance(entries, dict):
-            raise self._wrong(node, name, "a mapping of keys to values")
+            hint = (
+                "a key's colon needs a space after it"
+                if isinstance(entries, str) and ":" in entries
+                else None
+            )
+            raise self._wrong(node, name, "a mapping of keys to values", hint)
         known = len(self.problems)
         values = {}
         for spelt, item in entries.items():
             key = getattr(kind, "aliases", {}).get(spelt, spelt)
             if spelt in getattr(kind, "later", ()):
                 self.problem(item.line, f"{spelt!r} is not supported by this version of treadle", "remove it")
+            elif key != spelt and key in entries:
+                self.problem(item.line, f"{spelt!r} is another spelling of {key!r}", "keep one of them")
             elif key in fields:
                 field, field_kind = fields[key]
                 if item.value is not None or _shape(field_kind) is list or field_kind is Any:
@@ -165,6 +173,8 @@ class Reader:
                         values[field] = self.read(item, field_kind, label, getattr(base, field, None))
             elif not getattr(kind, "tolerant", False):
                 self.problem(item.line, f"unknown key {spelt!r}", suggest(spelt, fields))
+            elif _looks_misspelt(spelt, fields.keys() - entries.keys()):
+                self.warn(item.line, f"unknown key {spelt!r} is ignored", suggest(spelt, fields))
         if base is not None:
             return self._checked(node, name, lambda given: replace(base, **given), values)
         if len(self.problems) > known:
@@ -205,6 +215,12 @@ def _fields(kind: type[Struct]) -> tuple[dict[str, tuple[str, Any]], list[str]]:
     return {info.encode_name: (info.name, hints[info.name]) for info in infos}, [
         i.name for i in infos if i.required
     ]
+
+
+def _looks_misspelt(word: str, keys: Iterable[str]) -> bool:
+    import difflib
+
+    return bool(difflib.get_close_matches(word.lower(), keys, cutoff=0.8))
 
 
 def keys_of(kind: type[Struct]) -> dict[str, Any]:

@@ -1,6 +1,7 @@
 """The kinds of value that several formats share. Each raises `ValueError(cause, hint)`."""
 
 import re
+import unicodedata
 from typing import Annotated, TypeVar
 
 from treadle.formats.schema import From
@@ -32,7 +33,8 @@ def positive_duration(text: str) -> float:
 
 def slug(text: str) -> str:
     if len(text) > 100 or not re.fullmatch(r"[a-z0-9]+(-[a-z0-9]+)*", text):
-        near = re.sub(r"[^a-z0-9]+", "-", text.lower()).strip("-")[:100]
+        letters = re.sub("[\u0300-\u036f]", "", unicodedata.normalize("NFKD", text.lower()))
+        near = re.sub(r"[^a-z0-9]+", "-", letters)[:100].strip("-")
         cause = f"{text[:120]!r} is not a slug (a-z, 0-9 and single hyphens, at most 100)"
         raise ValueError(cause, f"did you mean {near!r}?" if near else None)
     return text
@@ -52,6 +54,8 @@ def inside_path(text: str) -> str:
     """A path from the repository's root that stays inside it."""
     if text.startswith(("/", "~/")):
         raise ValueError(f"{text!r} is absolute", "paths start at the repository's root")
+    if text.startswith(("“", "”", "‘", "’", "„")):
+        raise ValueError(f"{text!r} is in curly quotes, which YAML keeps", "use straight quotes")
     if "\\" in text:
         raise ValueError(f"{text!r} has a backslash", f"did you mean {text.replace(chr(92), '/')!r}?")
     if ".." in text.split("/"):

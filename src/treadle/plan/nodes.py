@@ -8,9 +8,11 @@ import re
 from collections.abc import Mapping
 
 import yaml
+from yaml.reader import ReaderError
 
 MAX_DEPTH = 64
 MAX_NODES = 100_000
+_TOO_DEEP = f"nested more than {MAX_DEPTH} levels deep"
 
 
 class BadYaml(Exception):
@@ -35,6 +37,8 @@ class Node:
     @classmethod
     def of(cls, value: object) -> "Node":
         """A Python value as a node, so that flags and API arguments are read like a file."""
+        if isinstance(value, Node):
+            return value
         if isinstance(value, Mapping):
             return cls({str(key): cls.of(item) for key, item in value.items()})
         if isinstance(value, list | tuple):
@@ -77,14 +81,19 @@ class _Open:
         self.key: Node | None = None
         self.merges: list[Node] = []
 
+    @property
+    def wants_key(self) -> bool:
+        return isinstance(self.node.value, dict) and self.key is None
+
     def add(self, child: Node) -> None:
         self.node.size += child.size
         self.node.depth = max(self.node.depth, child.depth + 1)
         if isinstance(self.node.value, list):
             self.node.value.append(child)
-        elif self.key is None:
+        elif self.wants_key:
             self.key = child
         else:
+            assert self.key
             key, self.key = self.key, None
             self._put(key, child)
 
@@ -111,7 +120,7 @@ class _Open:
 
 
 def parse(text: str, *, aliases: bool, first_line: int = 1, foreign: bool = False) -> list[Node]:
-    """The documents in a text. A `foreign` one is not a plan: it may be large, and have tags."""
+    """The documents in a text. A `foreign` one is not a plan: it may be large, with any tag or key."""
     max_nodes = MAX_NODES * (100 if foreign else 1)
     documents: list[Node] = []
     stack = [_Open(Node(documents), None)]
@@ -127,7 +136,8 @@ def parse(text: str, *, aliases: bool, first_line: int = 1, foreign: bool = Fals
                 )
             if isinstance(event, yaml.ScalarEvent):
                 null = not event.style and event.value in ("", "~", "null", "Null", "NULL")
-                node = Node(None if null else event.value, line, not event.style and not event.tag)
+                value = None if null and not stack[-1].wants_key else event.value
+                node = Node(value, line, not event.style and not event.tag)
                 if (event.tag or "").startswith("!") and not foreign:
                     raise BadYaml(
                         "YAML drops the ! at the start of this value", line, "put quotes around the value"
@@ -148,7 +158,7 @@ def parse(text: str, *, aliases: bool, first_line: int = 1, foreign: bool = Fals
                 )
                 count += 1
                 if len(stack) - 1 > MAX_DEPTH:
-                    raise BadYaml(f"nested more than {MAX_DEPTH} levels deep", line)
+                    raise BadYaml(_TOO_DEEP, line)
                 continue
             elif isinstance(event, yaml.CollectionEndEvent):
                 anchor = stack[-1].anchor
@@ -158,14 +168,17 @@ def parse(text: str, *, aliases: bool, first_line: int = 1, foreign: bool = Fals
             if count > max_nodes:
                 raise BadYaml(f"more than {max_nodes:,} YAML nodes, counting what aliases repeat", line)
             if node.depth > MAX_DEPTH + 1:
-                raise BadYaml(f"nested more than {MAX_DEPTH} levels deep", line)
+                raise BadYaml(_TOO_DEEP, line)
             if anchor:
                 anchors[anchor] = node
+            if foreign and stack[-1].wants_key and not isinstance(node.value, str):
+                node = Node(str(node.plain()), line)
             stack[-1].add(node)
     except yaml.MarkedYAMLError as error:
         raise _explain(error, text, first_line) from None
-    except yaml.YAMLError as error:
-        raise BadYaml(f"bad YAML: {str(error).splitlines()[0]}", first_line) from None
+    except ReaderError as error:
+        line = first_line + text.encode().count(b"\n", 0, error.position)
+        raise BadYaml(f"bad YAML: {str(error).splitlines()[0]}", line) from None
     return documents
 
 
@@ -175,7 +188,17 @@ def _explain(error: yaml.MarkedYAMLError, text: str, first_line: int) -> BadYaml
     unclosed = error.context_mark and re.search("flow|quoted|simple key", error.context or "")
     mark = error.context_mark if unclosed else error.problem_mark
     index = min(mark.line if mark else 0, len(lines) - 1)
+    if "nesting depth" in (error.problem or ""):  # libyaml reads ahead, and may meet its own limit first
+        return BadYaml(_TOO_DEEP, index + first_line)
     hint = "put quotes around a value that holds ': ' or ' #', or starts with one of * [ { ! @ ` %"
-    if "\t" in lines[index]:
+    # A key that is not followed by a real space is noticed only on the next line.
+    for at in range(max(index - 1, 0), index + 1):
+        found = re.match(r" *[\w-]+:(\S|\xa0)", lines[at])
+        if found and re.search("mapping values|expected ':'", error.problem or ""):
+            odd = ", not a no-break space" if found[1] == "\xa0" else ""
+            return BadYaml(f"bad YAML: a key's colon needs a space after it{odd}", at + first_line)
+    if lines[index].startswith("```"):
+        hint = "remove the lines of backticks around it"
+    elif "\t" in lines[index]:
         hint = "indent with spaces: YAML does not allow tabs"
     return BadYaml(f"bad YAML: {error.problem} {error.context or ''}".rstrip(), index + first_line, hint)
