@@ -8,7 +8,7 @@ from typing import Annotated, Any, ClassVar, Literal
 from msgspec import Struct
 
 from treadle.formats.files import Files
-from treadle.formats.schema import From, Reader, keys_of
+from treadle.formats.schema import Custom, From, Reader, keys_of
 from treadle.formats.values import Duration
 from treadle.plan.errors import suggest
 from treadle.plan.model import Approval, Sandbox
@@ -25,6 +25,17 @@ def recovery_attempts(count: int) -> int:
     return count
 
 
+_RecoveryAttempts = Annotated[int, From(int, recovery_attempts)]
+
+
+def _with_line(reader: Reader, node: Node, name: str) -> Node | None:
+    return node if node.value is not None and reader.read(node, str, name) else None
+
+
+#: Which agents exist is checked when this is read as our own `agent` key, so it keeps its line.
+_AgentName = Annotated[Node | None, Custom(_with_line)]
+
+
 class _Codex(Struct, frozen=True):
     sandbox: Sandbox | None = None
     approval: Approval | None = None
@@ -33,7 +44,7 @@ class _Codex(Struct, frozen=True):
 
 class _Engine(Struct, frozen=True):
     short: ClassVar = "default"
-    default: str | None = None
+    default: _AgentName = None
     codex: _Codex = _Codex()
 
 
@@ -50,13 +61,13 @@ class _Worker(Struct, frozen=True):
 
 
 class _Run(Struct, frozen=True):
-    engine: str | None = None
+    engine: _AgentName = None
 
 
 class RunFolder(_Run, frozen=True):
     repo: str | None = None
     template: Literal["codex"] = "codex"
-    recovery_attempts: Annotated[int, From(int, recovery_attempts)] | None = None
+    recovery_attempts: _RecoveryAttempts | None = None
     resume: bool = False
     fresh: bool = False
     restart: bool = False
@@ -87,7 +98,7 @@ class Settings(Struct, frozen=True):
         """What is set here, under the keys of our own config."""
         codex = self.engine.codex
         ours: dict[str, object] = {
-            "agent": (self.run_folder if folder else self.run).engine or self.engine.default or None,
+            "agent": (self.run_folder if folder else self.run).engine or self.engine.default,
             "sandbox": codex.sandbox,
             "approval": codex.approval,
             "programs": {"codex": codex.executable} if codex.executable else None,
@@ -111,6 +122,15 @@ def _layers(files: Files, root: Path) -> list[list[tuple[Reader, Node | None]]]:
 def levels(files: Files, root: Path) -> list[list[tuple[Reader, Settings]]]:
     """What each source sets, lowest first, at the user's level, the project's and the environment's."""
     found = _layers(files, root)
+    for reader, node in (source for level in found for source in level):
+        if (
+            (terminal := node and node.get("terminal"))
+            and (mode := terminal.get("mode"))
+            and mode.value == "dry-run"
+        ):
+            reader.warn(
+                mode.line, "'terminal.mode: dry-run' has no effect", "to start nothing, use --dry-run"
+            )
     return [[(reader, reader.over(Settings(), node)) for reader, node in level if node] for level in found]
 
 
@@ -129,7 +149,8 @@ def _variables(files: Files) -> Iterator[tuple[Reader, Node | None]]:
             continue
         paths = {"_".join(path).upper(): path for path in _leaves(Settings)} | {"ENGINE": ("engine",)}
         if key not in paths:
-            hint = suggest(name, [f"{_PREFIX}{known}".lower() for known in paths])
+            # Without the prefix that they share, which would make any two of them look alike.
+            hint = suggest(key, [*paths, *_NOT_KEYS]).replace("mean '", f"mean '{_PREFIX}")
             files.reader(name).problem(0, "unknown variable", hint)
         elif value:
             nested: object = value
