@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+from treadle.checks.patterns import BadRegex, finder
 from treadle.checks.site import Result, Site
 from treadle.plan.clauses import Command
 from treadle.process.output import MIB, Text, last_lines
@@ -19,7 +20,9 @@ SHELL_FAULTS = (124, 126, 127)
 
 
 async def judge(command: Command, site: Site) -> Result:
-    files = tuple(site.base(command) / path for path in command.regenerates)
+    paths = (site.base(command) / os.path.expanduser(path) for path in command.regenerates)
+    # A file that was set aside twice would be deleted when it is put back.
+    files = tuple(dict.fromkeys(Path(os.path.realpath(path.parent), path.name) for path in paths))
     try:
         with _set_aside(files) as accept:
             result = await _run(command, site)
@@ -43,12 +46,13 @@ async def _run(command: Command, site: Site) -> Result:
         return Result(str(command), False, last_lines(f"{text.rstrip()}\n[{why}]"), fault)
 
     text = ""
-    cwd = site.base(command) / _expand(command.cwd, site)
+    cwd = site.base(command) / _expand(os.path.expanduser(command.cwd), site)
     if command.run:
         argv, seconds = ["bash", "-c", command.run], site.timeout
     else:
-        argv, seconds = [_expand(word, site) for word in (command.exec or "", *command.args)], PROGRAM_SECONDS
-        if "/" in argv[0] and not os.path.isabs(argv[0]) and not (cwd / argv[0]).exists():
+        words = (os.path.expanduser(command.exec or ""), *command.args)
+        argv, seconds = [_expand(word, site) for word in words], PROGRAM_SECONDS
+        if "/" in argv[0] and not os.path.isabs(argv[0]) and not os.path.exists(cwd / argv[0]):
             return failed(f"{argv[0]} does not exist")  # the step may have been meant to write it
     seconds = command.timeout_ms / 1000 if command.timeout_ms else seconds
     output = Text(head=8 * MIB, tail=8 * MIB)
@@ -74,13 +78,11 @@ def _output_flaw(command: Command, text: str, seconds: float) -> str | None:
     if command.stdout_contains is not None and command.stdout_contains not in text:
         return f"the output lacks {command.stdout_contains!r}"
     if command.stdout_matches is not None:
-        import regex
-
         try:
-            if not regex.search(command.stdout_matches, text, regex.IGNORECASE, timeout=seconds):
+            if not finder(command.stdout_matches, seconds, ignore_case=True)(text):
                 return f"the output does not match /{command.stdout_matches}/"
-        except (regex.error, TimeoutError) as error:
-            return f"bad regular expression: {error}"
+        except BadRegex as error:
+            return str(error)
     return None
 
 
@@ -102,7 +104,7 @@ def _set_aside(files: tuple[Path, ...]) -> Iterator[list[bool]]:
     moved: list[tuple[Path, Path]] = []
     try:
         for file in files:
-            backup = file.with_name(file.name + BACKUP)
+            backup = Path(f"{file}{BACKUP}")
             try:
                 if file.is_dir():
                     raise IsADirectoryError(0, "it is a folder")
@@ -114,11 +116,13 @@ def _set_aside(files: tuple[Path, ...]) -> Iterator[list[bool]]:
         yield accepted
     finally:
         for file, backup in moved:
-            if accepted:
-                backup.unlink(missing_ok=True)
-                continue
-            if file.is_dir() and not file.is_symlink():
-                shutil.rmtree(file)
-            file.unlink(missing_ok=True)
+            _remove(backup if accepted else file)
             if os.path.lexists(backup):
                 backup.replace(file)
+
+
+def _remove(path: Path) -> None:
+    if path.is_dir() and not path.is_symlink():
+        shutil.rmtree(path)
+    elif os.path.lexists(path):
+        path.unlink()

@@ -12,10 +12,14 @@ _MISSING = object()
 def judge(clause: clauses.Json, text: str) -> str | None:
     """Why the clause fails, or `None`."""
     try:
-        data = _yaml(text) if isinstance(clause, clauses.Yaml) else json.loads(text)
+        data = _yaml(text) if isinstance(clause, clauses.Yaml) else json.loads(text, parse_constant=_refuse)
     except (ValueError, RecursionError, BadYaml) as error:
         return f"it does not parse: {error}"
     return "\n".join(_flaws(clause, data)) or None
+
+
+def _refuse(constant: str) -> object:
+    raise ValueError(f"JSON has no {constant}")
 
 
 def _yaml(text: str) -> object:

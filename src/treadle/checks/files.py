@@ -1,13 +1,14 @@
 """The clauses that look at files. Each function returns why its clause fails, or `None`."""
 
+import io
 import os
 import re
 from collections.abc import Iterator
 from pathlib import Path
 
-import regex
 from wcmatch import glob
 
+from treadle.checks.patterns import BadRegex, finder
 from treadle.plan import clauses
 from treadle.plan.errors import some
 
@@ -25,9 +26,7 @@ def judge(clause: clauses.PathClause, base: Path, seconds: float) -> str | None:
             case clauses.Contains():
                 return None if clause.text in _text(path) else "the text is not in the file"
             case clauses.Matches():
-                return (
-                    None if regex.search(clause.pattern, _text(path), timeout=seconds) else "nothing matches"
-                )
+                return None if finder(clause.pattern, seconds)(_text(path)) else "nothing matches"
             case clauses.Doc():
                 return _doc(clause, _text(path))
             case clauses.Json():
@@ -38,14 +37,16 @@ def judge(clause: clauses.PathClause, base: Path, seconds: float) -> str | None:
                 return _glob(clause, base)
             case clauses.SourceAbsent():
                 return _source_absent(clause, path, base, seconds)
-    except regex.error as error:
-        return f"bad regular expression: {error}"
+    except BadRegex as error:
+        return str(error)
     except OSError as error:
         return f"cannot read it: {error.strerror or error}"
     raise AssertionError(clause)
 
 
 def _text(path: Path) -> str:
+    if path.exists() and not path.is_file():  # a pipe would never end
+        raise OSError("it is not a regular file")
     return path.read_text("utf-8-sig", errors="replace")
 
 
@@ -61,7 +62,9 @@ def _doc(clause: clauses.Doc, text: str) -> str | None:
 
 
 def _glob(clause: clauses.Glob, base: Path) -> str | None:
-    found = glob.glob(clause.path, root_dir=base, flags=glob.GLOBSTAR | glob.BRACE)
+    # For wcmatch, `docs/**` would count `docs` itself.
+    pattern = f"{clause.path}/*" if clause.path.endswith("/**") else clause.path
+    found = glob.glob(pattern, root_dir=base, flags=glob.GLOBSTAR | glob.BRACE | glob.GLOBTILDE, limit=0)
     if len(found) < clause.min_matches:
         return f"{len(found)} paths match, and at least {clause.min_matches} must"
     if clause.max_matches is not None and len(found) > clause.max_matches:
@@ -75,21 +78,26 @@ def _source_absent(clause: clauses.SourceAbsent, path: Path, base: Path, seconds
         return "it names no pattern"
     if not path.exists():
         return "the path does not exist"
-    patterns = [regex.compile(pattern) for pattern in clause.patterns]
+    finders = [finder(pattern, seconds) for pattern in clause.patterns]
     hits = [
         f"{os.path.relpath(file, base)}:{number}: {line.strip()}"
         for file in _sources(clause, path)
-        for number, line in enumerate(_text(file).splitlines(), 1)
-        if any(pattern.search(line, timeout=seconds) for pattern in patterns)
+        for number, line in enumerate(io.StringIO(_text(file)), 1)
+        if any(find(line.removesuffix("\n")) for find in finders)
     ]
     return "\n".join(hits) or None
 
 
 def _sources(clause: clauses.SourceAbsent, path: Path) -> Iterator[Path]:
-    if path.is_file():
+    def fail(error: OSError) -> None:  # what cannot be read is not known to be clean
+        raise error
+
+    if not path.is_dir():
         yield path
-    for parent, folders, names in os.walk(path):
+        return
+    for parent, folders, names in os.walk(path, onerror=fail):
         folders[:] = sorted(name for name in folders if name not in _PRUNED and name not in clause.prune)
         for name in sorted(names):
-            if name.endswith(clause.extensions or "") and name != ".git" and Path(parent, name).is_file():
+            wanted = name.endswith(clause.extensions or "") and name not in (".git", *clause.prune)
+            if wanted and Path(parent, name).is_file():
                 yield Path(parent, name)

@@ -29,9 +29,9 @@ class Report(NamedTuple):
     def bad_news(self) -> str | None:
         """It counts even in a report that is otherwise malformed, as in `STATUS: BLOCKED, no key`."""
         for status in self.statuses:
-            if found := re.match(r"(blocked|partial)\b", status):
+            if found := re.match(r"\W*(blocked|partial)\b", status):
                 return f"STATUS: {found[1].upper()}"
-        if any(re.match(r"no\b", safe) for safe in self.safes):
+        if any(re.match(r"\W*no\b", safe) for safe in self.safes):
             return "NEXT_PROMPT_SAFE: no"
         return self.bail
 

@@ -1,5 +1,6 @@
 """The `verify` key: a shell command, a list of them, or a mapping of clauses."""
 
+import shlex
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from typing import Annotated
@@ -7,7 +8,9 @@ from typing import Annotated
 from msgspec import Struct
 from msgspec.structs import replace
 
+from treadle.checks.patterns import BadRegex, finder
 from treadle.formats.schema import Custom, Invalid, Reader
+from treadle.formats.values import Environment
 from treadle.plan import clauses
 from treadle.plan.errors import suggest
 from treadle.plan.nodes import Node
@@ -32,6 +35,7 @@ _KINDS: tuple[type[clauses.Clause], ...] = (
     _ChangedPath,
     clauses.RepoClean,
 )
+_KEYS = [kind.key for kind in _KINDS]
 
 
 class Entry(Struct, frozen=True):
@@ -46,29 +50,38 @@ def _read(reader: Reader, node: Node, name: str) -> tuple[Entry, ...]:
     if node.value is None:
         raise reader.problem(node.line, f"{name} is empty", "give it a command, or remove the key")
     given = node.value if isinstance(node.value, dict) else {"commands": node}
-    keys = [kind.key for kind in _KINDS]
     for key, item in given.items():
-        if key not in keys:
-            reader.problem(item.line, f"unknown verify clause {key!r}", suggest(key, keys))
+        if key not in _KEYS:
+            of_command = key in clauses.Command.__struct_fields__
+            hint = "a command's fields go under 'commands'" if of_command else suggest(key, _KEYS)
+            reader.problem(item.line, f"unknown verify clause {key!r}", hint)
     entries = []
     for kind in (kind for kind in _KINDS if kind.key in given):
         value = given[kind.key]
         for item in value.value if isinstance(value.value, list) else [value]:
             with suppress(Invalid):
-                if kind is clauses.Command and _is_unquoted_text(item):
-                    raise reader.problem(
-                        item.line, "YAML reads this command as a mapping", "put quotes around it"
-                    )
-                entries.append(
-                    Entry(
-                        reader.read(item, kind, name if value is node else repr(kind.key)), reader, item.line
-                    )
-                )
+                if kind is clauses.Command:
+                    _refuse_misread(reader, item)
+                clause = reader.read(item, kind, name if value is node else repr(kind.key))
+                if isinstance(clause, clauses.PathClause) and not clause.path.strip():
+                    raise reader.problem(item.line, f"{kind.key!r} has a blank path")
+                if (env := item.get("env")) and env.value is not None:
+                    reader.read(env, Environment, "'env'")
+                entries.append(Entry(clause, reader, item.line))
     return tuple(entries)
 
 
-def _is_unquoted_text(node: Node) -> bool:
-    return isinstance(node.value, dict) and any(" " in key for key in node.value)
+def _refuse_misread(reader: Reader, command: Node) -> None:
+    """Shell and YAML give different meanings to the same marks."""
+    value, line = command.value, command.line
+    if isinstance(value, list) or (isinstance(value, str) and value.startswith("-")):
+        raise reader.problem(line, "YAML reads the [ ] of this command as a list", "put quotes around it")
+    for key in value if isinstance(value, dict) else ():
+        if " " in key:
+            raise reader.problem(line, "YAML reads this command as a mapping", "put quotes around it")
+        if key in _KEYS:
+            hint = f"write the clauses directly under 'verify', with no dash before {key!r}"
+            raise reader.problem(line, f"the clause {key!r} is in a list of commands", hint)
 
 
 Verify = Annotated[tuple[Entry, ...], Custom(_read)]
@@ -80,17 +93,18 @@ def resolve(entries: tuple[Entry, ...], names: Mapping[str, str]) -> tuple[claus
     listed: dict[str | None, int] = {}  # where each repository's `changed_paths_only` is
     for entry in entries:
         clause = _placed(entry, names)
-        for regex in _regexes(clause):
-            _warn_if_bad(entry, regex)
+        for cause in _doubts(clause):
+            entry.reader.warn(entry.line, cause)
         if not isinstance(clause, _ChangedPath):
             checks.append(clause)
             continue
-        if clause.repo not in listed:
-            listed[clause.repo] = len(checks)
+        repo = clause.repo or names.get(".")
+        if repo not in listed:
+            listed[repo] = len(checks)
             checks.append(clauses.ChangedPathsOnly(repo=clause.repo, paths=()))
-        old = checks[listed[clause.repo]]
+        old = checks[listed[repo]]
         assert isinstance(old, clauses.ChangedPathsOnly)
-        checks[listed[clause.repo]] = replace(old, paths=(*old.paths, clause.path.removeprefix("./")))
+        checks[listed[repo]] = replace(old, paths=(*old.paths, clause.path.removeprefix("./")))
     return tuple(checks)
 
 
@@ -128,12 +142,24 @@ def _regexes(clause: clauses.Clause) -> Iterator[str]:
             yield pattern
 
 
-def _warn_if_bad(entry: Entry, pattern: str) -> None:
-    import regex
-
-    try:
-        regex.compile(pattern)
-    except regex.error as error:
-        entry.reader.warn(
-            entry.line, f"this check can never pass: bad regular expression /{pattern}/: {error}"
-        )
+def _doubts(clause: clauses.Clause) -> Iterator[str]:
+    """What is legal, but would spend repairs on a check that no work can pass, or check nothing."""
+    never = "this check can never pass"
+    for pattern in _regexes(clause):
+        try:
+            finder(pattern)
+        except BadRegex as error:
+            yield f"{never}: {error}"
+    match clause:
+        case clauses.Glob():
+            if clause.max_matches is not None and clause.max_matches < clause.min_matches:
+                yield f"{never}: 'min_matches' is {clause.min_matches}, and 'max_matches' is lower"
+        case clauses.SourceAbsent(patterns=()):
+            yield f"{never}: it names no pattern"
+        case clauses.PathClause() if "*" in clause.path:
+            yield f"{clause.key!r} takes the * in {clause.path!r} literally; only 'glob' takes patterns"
+        case clauses.Command(run=str(line)) if "\n" not in line.strip():
+            try:
+                shlex.split(line)
+            except ValueError:
+                yield f"a quote is left open in {line.strip()!r}: YAML may have cut it at a ' #' or a comma"
