@@ -1,0 +1,114 @@
+"""PromptGrinder's commands and flags."""
+
+import shlex
+
+import pytest
+from harness import eventually
+
+import treadle
+from treadle.cli.spellings import rewrite
+
+pytest_plugins = ["inprocess"]
+
+
+def ours(line):
+    return shlex.join(rewrite(shlex.split(line)))
+
+
+def test_their_words_become_ours(here):
+    for theirs, expected in [
+        ("sequence k3f", "status k3f"),
+        ("sequence --json current", "status --json"),
+        ("sequence current --folder=plan", "status plan"),
+        ("sequence cancel k3f", "stop k3f"),
+        ("sequence cancel current", "stop"),
+        ("cancel k3f", "stop k3f"),
+        ("sequences --folder plan", "list --plan plan"),
+        ("--plain --compact --theme loud workers --events", "list --plain --events"),
+        ("--theme=minimal events --follow=false --global=true --tail=1", "events --tail=1 --global"),
+        ("run a.md --engine=codex --commit-each=False", "run a.md --agent codex --no-commit"),
+        (
+            "run a.md --verify=true --from=false -- --checkpoint",
+            "run a.md --verify=true --from=false -- --checkpoint",
+        ),
+        ("run-folder p", "run p --no-commit"),
+        ("run-folder p --commit", "run p --commit"),
+        ("run-folder p --checkpoint --commit-each --template codex", "run p --commit"),
+        ("run-folder p --commit-each=1 --restart --resume=false", "run p --commit --fresh"),
+        ("run-folder p --detach --detach=false --no-resume", "run p --no-commit --fresh"),
+        ("validate-folder p --template=codex", "validate p --no-commit"),
+    ]:
+        assert ours(theirs) == expected
+
+
+def test_run_folder_settings_are_the_defaults_of_its_flags(here, monkeypatch):
+    here.write(".ai/config.yaml", "run_folder: {commit_each: true, require_clean_git: true, restart: true}")
+    monkeypatch.setenv("PROMPTGRINDER_RUN_FOLDER_DETACH", "true")
+    off = "--commit-each=false --require-clean-git=false --detach=false --restart=false"
+    for theirs, expected in [
+        ("run-folder p", "run p --commit --require-clean-git --detach --fresh"),
+        (f"run-folder p {off}", "run p --no-commit"),
+        ("run-folder p --resume", "run p --commit --require-clean-git --detach --resume"),
+        ("run-folder p --repo=../home", "run p --repo ../home --no-commit --detach"),
+        ("validate-folder p", "validate p --commit --require-clean-git"),
+        ("run p", "run p"),
+    ]:
+        assert ours(theirs) == expected
+    here.write(".ai/config.yaml", "run_folder: {repo: other}")
+    assert ours("validate-folder p") == "validate --repo other p --no-commit"
+
+
+@pytest.mark.parametrize(
+    ("flags", "expected"),
+    [
+        ("--resume --fresh", "at most one of --resume and --fresh"),
+        ("--restart --resume-sequence=k3f", "at most one of --restart and --resume-sequence"),
+        ("--template other", "only be 'codex'"),
+        ("--detach=maybe", "=true or =false"),
+    ],
+)
+def test_flags_that_make_no_sense_are_refused(here, flags, expected):
+    with pytest.raises(treadle.Refused, match=expected):
+        ours(f"run-folder p {flags}")
+
+
+def run_folder(project, *flags, code=0):
+    return project.treadle("run-folder", "plan", "--engine", project.agent, "--json", *flags, code=code)
+
+
+def test_run_folder_commits_only_with_commit_each(project):
+    project.step("10-a")
+    first = run_folder(project, "--checkpoint")
+    assert (project.landed(), project.read("a.txt")) == ([], "a\n")
+    assert "no unfinished run" in run_folder(project, "--resume", code=2).err
+    assert "untracked: a.txt" in run_folder(project, "--restart", "--require-clean-git", code=2).err
+    (project.root / "a.txt").unlink()
+    second = run_folder(project, "--restart", "--commit-each", "--allow-concurrent-worktree")
+    assert project.landed() == ["a"] and second.json["id"] != first.json["id"] and "no effect" in second.err
+
+
+def test_a_sequence_is_seen_cancelled_and_resumed(project):
+    project.step("10-a")
+    project.step("20-b", 'touch b.txt; test -e "$OUT/began" || { touch "$OUT/began"; sleep 100; }')
+    run = run_folder(project, "--detach", "--commit-each").json["id"]
+    project.wait_for("began")
+    assert project.treadle("sequence", "current", "--json").states == ["passed", "running"]
+    assert project.treadle("sequence", "cancel", run, "--json").json["state"] == "stopped"
+    eventually(lambda: not project.processes())
+    assert run_folder(project, "--commit-each", "--resume-sequence", run).json["id"] == run
+    assert (project.landed(), project.calls) == (["a", "b"], ["a", "b", "b"])
+    assert [one["id"] for one in project.treadle("sequences", "--folder", "plan", "--json").json] == [run]
+    assert "STATUS: PASS" in project.treadle("--plain", "logs", run).out
+    events = project.treadle("events", run, "--type=step.passed", "--tail", "1", "--json").json
+    assert [event["step"] for event in events] == ["b"]
+
+
+def test_validate_folder_is_the_preflight_of_run_folder(project):
+    project.write("README.md", "edited\n")
+    project.write("plan/00-specification.md", "Loans.")
+    project.write(".ai/config.yaml", "run_folder: {include_specification: true}")
+    project.step("10-a")
+    command = ("validate-folder", "plan", "--engine=simulated", "--json")
+    found = project.treadle(*command, "--include-specification=false", "--recovery-attempts", "3").json
+    assert (found["valid"], found["todo"]) == (True, ["a"])
+    assert "modified: README.md" in project.treadle(*command, "--commit-each", code=2).json["errors"][0]
