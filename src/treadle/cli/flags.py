@@ -35,9 +35,7 @@ def add_run_flags(parser: Parser) -> None:
         help="count a passed step, though its text or commit has changed",
     )
     steps("--resume", dest="must_continue", action="store_true", default=None, help=SUPPRESS)
-    steps(
-        "--include-specification", action="store_true", default=None, help="run specifications as steps too"
-    )
+    steps("--include-specification", action=BooleanOptionalAction, help="run specifications as steps too")
     steps("--shared-context", action="store_true", default=None, help="run work orders in one conversation")
 
     checks = parser.add_argument_group("checks and commits").add_argument

@@ -1,98 +1,94 @@
 """PromptGrinder's commands and flags, rewritten to ours."""
 
-import re
-
 from treadle.cli import output
 from treadle.plan.errors import Problem, Refused
 
 #: The longest match wins.
 _COMMANDS = {
     ("sequence", "cancel"): ["stop"],
-    ("sequence", "current"): ["status"],
     ("sequence", "list"): ["list"],
     ("sequence",): ["status"],
     ("sequences",): ["list"],
     ("workers",): ["list"],
     ("cancel",): ["stop"],
-    ("validate-folder",): ["validate"],
 }
-_FLAGS = {
-    "--engine": "--agent",
-    "--restart": "--fresh",
-    "--no-resume": "--fresh",
-    "--commit-each": "--commit",
-    "--folder": "--plan",
+#: These take that tool's defaults.
+_FOLDER_COMMANDS = {"run-folder": "run", "validate-folder": "validate"}
+_FLAGS = {"--engine": "--agent", "--folder": "--plan"}
+_SAME = """--resume --fresh --require-clean-git --detach --dry-run --shared-context --rollback-on-failure
+--render --events --follow --global --json --plain"""
+#: Each switch, and our words for it when it is true and when it is false.
+_SWITCHES = {
+    "--commit-each": ("--commit", "--no-commit"),
+    "--include-specification": ("--include-specification", "--no-include-specification"),
+    "--restart": ("--fresh", ""),
+    "--no-resume": ("--fresh", ""),
+    **dict.fromkeys(("--checkpoint", "--compact", "--allow-concurrent-worktree"), ("", "")),
+    **{flag: (flag, "") for flag in _SAME.split()},
 }
-#: What `=false` means, where it does not mean leaving the flag out.
-_OPPOSITES = {"--commit": "--no-commit", "--network": "--no-network"}
-#: Flags that ask for what treadle does anyway, and how many values each takes.
-_NEEDLESS = {"--checkpoint": 0, "--compact": 0, "--theme": 1, "--allow-concurrent-worktree": 0}
-_STARTS = ("--resume", "--fresh", "--restart", "--no-resume", "--resume-sequence")
+_TRUTHS = {"true": True, "t": True, "1": True, "false": False, "f": False, "0": False}
+_STARTS = ("--resume", "--fresh", "--restart", "--no-resume")
 
 
 def rewrite(argv: list[str]) -> list[str]:
-    words, declined = _flags(argv)
-    early = 0
-    while words[early : early + 1] in (["--json"], ["--plain"]):  # global flags may come first
-        early += 1
-    words = words[early:] + words[:early] if words[early:] else []
+    words, switches, rest = _split(argv)
+    if not words:
+        return []
+    if words[0] == "sequence" and "current" in words:
+        words.remove("current")
     for spelling, ours in _COMMANDS.items():
         if tuple(words[: len(spelling)]) == spelling:
             words = ours + words[len(spelling) :]
             break
-    if words[:1] == ["run-folder"]:
-        return _run_folder(words[1:], declined, argv)
-    if words[:1] == ["status"] and "--plan" in words:
+    if words[0] in _FOLDER_COMMANDS:
+        words, switches = _with_folder_settings(words, switches)
+    if words[0] in ("status", "stop") and "--plan" in words:
         words.remove("--plan")
-    return words
+    if switches.get("--allow-concurrent-worktree"):
+        output.note("warning: --allow-concurrent-worktree has no effect: a checkout has one run at a time")
+    theirs = [word for flag, on in switches.items() if (word := _SWITCHES[flag][not on])]
+    return [*words, *theirs, *rest]
 
 
-def _flags(argv: list[str]) -> tuple[list[str], set[str]]:
-    """The words under our names, and the flags that were given as `=false`."""
-    words, declined, todo = [], set(), argv[::-1]
+def _split(argv: list[str]) -> tuple[list[str], dict[str, bool], list[str]]:
+    """The other words under our names, the last value of each switch, and all from `--` on."""
+    words: list[str] = []
+    switches: dict[str, bool] = {}
+    todo = argv[::-1]
     while todo and todo[-1] != "--":
         flag, equals, value = (word := todo.pop()).partition("=")
-        if not flag.startswith("--"):
-            words.append(word)
-            continue
-        flag = _FLAGS.get(flag, flag)
-        if flag == "--template":
-            if (value or "".join(todo[-1:])) != "codex":
+        if flag in _SWITCHES:
+            if equals and value.lower() not in _TRUTHS:
+                raise Refused(Problem(f"{flag} can be =true or =false, not {value!r}"))
+            switches[flag] = not equals or _TRUTHS[value.lower()]
+        elif flag in ("--template", "--theme"):
+            value = value if equals or not todo else todo.pop()
+            if flag == "--template" and value != "codex":
                 raise Refused(Problem("--template can only be 'codex'"))
-            del todo[len(todo) - (not equals) :]
-        elif flag in _NEEDLESS:
-            del todo[len(todo) - (0 if equals else _NEEDLESS[flag]) :]
-            if flag == "--allow-concurrent-worktree":
-                output.note(f"warning: {flag} has no effect: a checkout has one run at a time")
-        elif value not in ("true", "false") or flag == "--verify":
-            words += (
-                [flag] if not equals else [flag, value] if re.match(r"[^-]", value) else [f"{flag}={value}"]
-            )
-        elif value == "true":
-            words.append(flag)
+        elif flag in (*_FLAGS, "--repo", "--resume-sequence"):
+            words += [_FLAGS.get(flag, flag), *([value] if equals else [])]
         else:
-            declined.add(flag)
-            words += [_OPPOSITES[flag]] if flag in _OPPOSITES else []
-    return words + todo[::-1], declined
+            words.append(word)
+    return words, switches, todo[::-1]
 
 
-def _run_folder(words: list[str], declined: set[str], argv: list[str]) -> list[str]:
-    """`run`, with that tool's defaults: it commits only with `commit_each`."""
+def _with_folder_settings(words: list[str], given: dict[str, bool]) -> tuple[list[str], dict[str, bool]]:
+    """Each key under `run_folder` is the default of the flag of that name."""
     from treadle.api.plans import run_folder_settings
 
-    starts = [
-        word for word in argv if word.removesuffix("=true") in _STARTS or word.startswith(f"{_STARTS[-1]}=")
-    ]
-    if len(starts) > 1:
-        raise Refused(Problem(f"use at most one of {' and '.join(starts)}"))
+    command, *words = words
     named = words[words.index("--repo") + 1 :][:1] if "--repo" in words else []
     settings = run_folder_settings(named[0] if named else None)
-    defaults = {
-        "--no-commit": not settings.commit_each,
-        "--require-clean-git": settings.require_clean_git,
-        "--detach": settings.detach,
-        "--fresh": not starts and (settings.fresh or settings.restart or settings.no_resume),
-        "--resume": not starts and settings.resume,
-    }
-    first = [flag for flag, wanted in defaults.items() if wanted and flag not in declined]
-    return ["run", *first, *(["--repo", settings.repo] if settings.repo else []), *words]
+    adopts = ["--resume-sequence"] if "--resume-sequence" in words else []
+    flags = [] if {"--commit", "--no-commit"} & {*words} else ["--commit-each"]
+    flags.append("--require-clean-git")
+    if command == "run-folder":
+        flags += ["--detach", *(() if adopts or any(map(given.get, _STARTS)) else _STARTS)]
+    switches = {flag: getattr(settings, flag[2:].replace("-", "_")) for flag in flags} | given
+    if len(starts := [*filter(switches.get, _STARTS), *adopts]) > 1:
+        raise Refused(Problem(f"use at most one of {' and '.join(starts)}"))
+    return [
+        _FOLDER_COMMANDS[command],
+        *(["--repo", settings.repo] if settings.repo else []),
+        *words,
+    ], switches

@@ -73,7 +73,7 @@ def load_plan(paths: Sequence[Path], root: Path, options: Mapping[str, object]) 
 
 def _expand(path: Path, files: Files) -> list[Path]:
     """A path that does not exist may be a pattern that the shell has left alone."""
-    path = path.expanduser()
+    path = Path(os.path.expanduser(path))
     found = [path] if path.exists() else [Path(name) for name in sorted(glob.glob(str(path), recursive=True))]
     if not found:
         siblings = os.listdir(path.parent) if path.parent.is_dir() else []

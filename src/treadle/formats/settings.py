@@ -12,7 +12,7 @@ from treadle.agents import NAMES
 from treadle.formats import promptgrinder
 from treadle.formats.amounts import Count, Dollars, Tokens
 from treadle.formats.files import Files
-from treadle.formats.schema import From, keys_of
+from treadle.formats.schema import From, Reader, keys_of
 from treadle.formats.values import Duration, InsidePath, Message, Pattern, PositiveDuration
 from treadle.formats.verify import Verify
 from treadle.plan.errors import suggest
@@ -131,19 +131,20 @@ def read_config(files: Files, root: Path, folder: bool) -> Config:
     config = Config()
     for theirs, ours in zip(promptgrinder.levels(files, root), (user, root / ".treadle", None), strict=True):
         for reader, settings in theirs:
-            config = reader.over(config, Node.of(settings.as_ours(folder)))
+            config = _over(config, reader, Node.of(settings.as_ours(folder)))
         if ours is None:
             continue
         if (misnamed := ours / "config.yml").exists():
             files.reader(misnamed).problem(0, "this file is not read", "rename it to config.yaml")
-        config = _over(config, files, ours / "config.yaml", files.yaml(ours / "config.yaml"))
+        config = _over(config, files.reader(ours / "config.yaml"), files.yaml(ours / "config.yaml"))
     for key in (*keys_of(Config), *Config.later):
         if value := os.environ.get(name := f"TREADLE_{key.upper()}"):
-            config = _over(config, files, name, Node.of({key: value}))
+            config = _over(config, files.reader(name), Node.of({key: value}))
     return config
 
 
-def _over(config: Config, files: Files, where: Path | str, node: Node | None) -> Config:
-    if node and node.get("agent"):  # a model that was set for another agent does not carry over
+def _over(config: Config, reader: Reader, node: Node | None) -> Config:
+    # A model that was set for another agent does not carry over.
+    if node and (agent := node.get("agent")) and agent.value:
         config = replace(config, model=None)
-    return files.reader(where).over(config, node)
+    return reader.over(config, node)

@@ -1,5 +1,6 @@
 """One slice: a Markdown file, with or without front matter, that becomes a step."""
 
+import os
 import re
 from contextlib import suppress
 from pathlib import Path
@@ -140,7 +141,7 @@ class Slicer:
             _check_lane_keys(one)
         if keys.working_directory != ".":
             folder = (self.root / keys.working_directory).resolve()
-            if not folder.is_relative_to(self.root) or folder.is_file():
+            if not folder.is_relative_to(self.root) or os.path.isfile(folder):
                 one.problem("working_directory", "'working_directory' must be a folder inside the repository")
         front, prompt = len(document.front_text.encode()), len(document.body)
         if front >= 2048 and (size := prompt + len(keys.semantics())) <= 256 and front >= 8 * size:
@@ -201,9 +202,9 @@ def _scope(one: Slice) -> Scope:
 
 def _images(one: Slice) -> tuple[Path, ...]:
     names = one.keys.images if one.keys.engine.images is None else one.keys.engine.images
-    paths = tuple(one.name.path.parent / Path(name).expanduser() for name in names)
+    paths = tuple(one.name.path.parent / os.path.expanduser(name) for name in names)
     for name, path in zip(names, paths, strict=True):
-        if not path.is_file():
+        if not os.path.isfile(path):
             one.problem(
                 "images", f"the image {name!r} does not exist", "its path starts at this file's folder"
             )

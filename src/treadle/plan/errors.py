@@ -38,10 +38,10 @@ def suggest(word: str, known: Iterable[str]) -> str:
     """A hint that names the nearest valid spelling, or else the choices."""
     import difflib
 
-    choices = list(known)
+    choices = {choice.lower(): choice for choice in known}
     if near := difflib.get_close_matches(word.lower(), choices, n=1):
-        return f"did you mean {near[0]!r}?"
-    return f"choose from: {some(choices, 30)}" if choices else "there are none to choose from"
+        return f"did you mean {choices[near[0]]!r}?"
+    return f"choose from: {some(choices.values(), 30)}" if choices else "there are none to choose from"
 
 
 def some(names: Iterable[str], limit: int = 8) -> str:

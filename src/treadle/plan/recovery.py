@@ -1,6 +1,6 @@
 """How much recovery a step may have. The fields are spelt as in a plan's `recovery` key."""
 
-from typing import Literal
+from typing import ClassVar, Literal
 
 from msgspec import Struct
 
@@ -40,6 +40,7 @@ class Repair(Struct, frozen=True):
 
 
 class Recovery(Struct, frozen=True):
+    later: ClassVar = ("max_steers",)
     resume_attempts: int = 2
     #: Further tries after bad news or an error that is otherwise not retried.
     recovery_attempts: int = 0
