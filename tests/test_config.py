@@ -1,7 +1,7 @@
 """Config files and variables, ours and PromptGrinder's, and which of them wins."""
 
 import pytest
-from inprocess import problems, refusal, warnings
+from inprocess import problems, refusal
 
 import treadle
 
@@ -155,7 +155,7 @@ def test_a_config_file_that_is_a_broken_link_is_not_taken_for_absent(here):
 
 def test_a_dry_run_terminal_is_not_ignored_in_silence(here):
     here.write(THEIR_USER, "terminal: {mode: dry-run}")
-    assert "use --dry-run" in warnings()[0]
+    assert "use --dry-run" in problems()[0]
 
 
 @pytest.mark.parametrize(

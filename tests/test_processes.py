@@ -160,8 +160,10 @@ def test_forty_steps_survive_dozens_of_kills(project):
     dice, kills = random.Random(2027), 0
     while True:
         runner = project.launch()
-        runner.stderr.readline()  # the run has started
-        time.sleep(dice.uniform(0, 0.1) * (1 + kills // 100))
+        # By its own pace, so that a slow machine sees no more kills than a fast one.
+        for _ in range(dice.randint(2, 8)):
+            runner.stderr.readline()
+        time.sleep(dice.uniform(0, 0.05))
         runner.kill()
         if project.finish(runner).code != -9:
             break

@@ -25,7 +25,7 @@ def load(plan: PlanPaths, **options: Unpack[Options]) -> Plan:
 
 def run_folder_settings(repo: StrPath | None) -> promptgrinder.RunFolder:
     """PromptGrinder's settings for its `run-folder` command. Their problems are found when the plan loads."""
-    return promptgrinder.merged(Files(), repository(repo) or Path.cwd()).run_folder
+    return promptgrinder.merged(Files(), repository(repo) or Path(repo or ".")).run_folder
 
 
 def furnishing(root: Path) -> Furnishing:

@@ -128,9 +128,8 @@ def levels(files: Files, root: Path) -> list[list[tuple[Reader, Settings]]]:
             and (mode := terminal.get("mode"))
             and mode.value == "dry-run"
         ):
-            reader.warn(
-                mode.line, "'terminal.mode: dry-run' has no effect", "to start nothing, use --dry-run"
-            )
+            hint = "remove it, and use --dry-run to start nothing"
+            reader.problem(mode.line, "'terminal.mode: dry-run' is not supported", hint)
     return [[(reader, reader.over(Settings(), node)) for reader, node in level if node] for level in found]
 
 
