@@ -155,7 +155,7 @@ def test_a_config_file_that_is_a_broken_link_is_not_taken_for_absent(here):
 
 def test_a_dry_run_terminal_is_not_ignored_in_silence(here):
     here.write(THEIR_USER, "terminal: {mode: dry-run}")
-    assert "use --dry-run" in problems()[0]
+    assert "use --dry-run" in refusal()
 
 
 @pytest.mark.parametrize(
