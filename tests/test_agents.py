@@ -147,6 +147,9 @@ def ask(cli, monkeypatch):
         with Pool() as pool:
             request = Request(
                 spec=AgentSpec(cli.name, program=str(cli.out / "turn-1")),
+                step="a",
+                attempt=1,
+                raw_log=Log(None, Secrets({})),
                 prompt="Work.",
                 cwd=cli.out,
                 repos={},
@@ -158,7 +161,7 @@ def ask(cli, monkeypatch):
                 pool=pool,
                 log=Log(None, Secrets({})),
             )
-            return await agents.agent(cli.name).run(request, cli.heard.append)
+            return await agents.agent(request.spec).run(request, cli.heard.append)
 
     def play(code):
         cli.plays(code)

@@ -212,7 +212,6 @@ BAD_KEYS = [
     ("review: claude", 2, f"'review' {LATER}"),
     ("escalate: [claude]", 2, f"'escalate' {LATER}"),
     ("engine: {max_cost: low}", 2, f"'max_cost' {LATER}"),
-    ("recovery: {max_steers: 3}", 2, f"'max_steers' {LATER}"),
     ("engine:\n\tname: codex", 3, "tabs"),
     ("id:a", 2, "needs a space"),
     ("id:a\nlabels: []", 2, "needs a space"),

@@ -4,41 +4,69 @@ __version__ = "0.1.0"
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from treadle.api.answers import approve as approve
-    from treadle.api.answers import reject as reject
+    from treadle.agents.base import Agent as Agent, Reply as Reply, Request as Request
+    from treadle.api.answers import approve as approve, reject as reject
+    from treadle.api.control import amend as amend, contract as contract, steer as steer
     from treadle.api.detach import detach as detach
     from treadle.api.diff import diff as diff
-    from treadle.api.finish import audit as audit
-    from treadle.api.finish import clean as clean
-    from treadle.api.finish import close as close
-    from treadle.api.finish import land as land
-    from treadle.api.finish import remove as remove
-    from treadle.api.look import events as events
-    from treadle.api.look import list_runs as list_runs
-    from treadle.api.look import logs as logs
-    from treadle.api.look import status as status
-    from treadle.api.look import stop as stop
-    from treadle.api.plans import load as load
-    from treadle.api.runs import aresume as aresume
-    from treadle.api.runs import arun as arun
-    from treadle.api.runs import resume as resume
-    from treadle.api.runs import run as run
-    from treadle.api.runs import validate as validate
-    from treadle.api.runs import verify as verify
+    from treadle.api.finish import (
+        audit as audit,
+        clean as clean,
+        close as close,
+        land as land,
+        remove as remove,
+    )
+    from treadle.api.health import health as health
+    from treadle.api.look import (
+        events as events,
+        list_runs as list_runs,
+        logs as logs,
+        status as status,
+        stop as stop,
+    )
+    from treadle.api.plans import load as load, review as review
+    from treadle.api.runs import (
+        aresume as aresume,
+        arun as arun,
+        resume as resume,
+        run as run,
+        stream as stream,
+        validate as validate,
+        verify as verify,
+    )
+    from treadle.api.scaffold import (
+        add_repo as add_repo,
+        init as init,
+        new_packet as new_packet,
+        new_profile as new_profile,
+        new_prompt as new_prompt,
+        sync_checklists as sync_checklists,
+    )
     from treadle.engine.homecoming import Unlanded as Unlanded
-    from treadle.plan.errors import Refused as Refused
-    from treadle.plan.errors import TreadleError as TreadleError
+    from treadle.journal.records import Event as Event, RunStatus as RunStatus, StepStatus as StepStatus
+    from treadle.plan.errors import Refused as Refused, TreadleError as TreadleError
+    from treadle.plan.model import Plan as Plan
+    from treadle.plan.task import Task as Task
+    from treadle.plan.usage import Usage as Usage
 
 _EXPORTS = {
-    "api.answers": ("approve", "reject"),
-    "api.finish": ("audit", "clean", "close", "land", "remove"),
-    "engine.homecoming": ("Unlanded",),
-    "api.detach": ("detach",),
-    "api.diff": ("diff",),
-    "api.look": ("events", "list_runs", "logs", "status", "stop"),
-    "api.plans": ("load",),
-    "api.runs": ("aresume", "arun", "resume", "run", "validate", "verify"),
-    "plan.errors": ("Refused", "TreadleError"),
+    "agents.base": "Agent Reply Request",
+    "api.answers": "approve reject",
+    "api.control": "amend contract steer",
+    "api.detach": "detach",
+    "api.diff": "diff",
+    "api.finish": "audit clean close land remove",
+    "api.health": "health",
+    "api.look": "events list_runs logs status stop",
+    "api.plans": "load review",
+    "api.runs": "aresume arun resume run stream validate verify",
+    "api.scaffold": "add_repo init new_packet new_profile new_prompt sync_checklists",
+    "engine.homecoming": "Unlanded",
+    "journal.records": "Event RunStatus StepStatus",
+    "plan.errors": "Refused TreadleError",
+    "plan.model": "Plan",
+    "plan.task": "Task",
+    "plan.usage": "Usage",
 }
 
 
@@ -47,6 +75,6 @@ def __getattr__(name: str) -> object:
     from importlib import import_module
 
     for module, names in _EXPORTS.items():
-        if name in names:
+        if name in names.split():
             return getattr(import_module(f"treadle.{module}"), name)
     raise AttributeError(f"module 'treadle' has no attribute {name!r}")

@@ -1,18 +1,22 @@
 """The agents. Each is a module that meets `base.Agent`, and is imported only when it is used."""
 
-import shutil
 from importlib import import_module
-from typing import cast
+from typing import TYPE_CHECKING, cast
 
-from treadle.agents.base import Agent
+from treadle.plan.model import AgentSpec
+
+if TYPE_CHECKING:  # loading a plan needs only the names
+    from treadle.agents.base import Agent
 
 NAMES = ("codex", "claude", "cmd", "simulated")
 
 
-def agent(name: str) -> Agent:
-    return cast(Agent, import_module(f"treadle.agents.{name}"))
+def agent(spec: AgentSpec) -> "Agent":
+    return cast("Agent", spec.instance or import_module(f"treadle.agents.{spec.name}"))
 
 
 def default_name() -> str:
     """Codex, or the only one installed."""
+    import shutil
+
     return "claude" if shutil.which("claude") and not shutil.which("codex") else "codex"

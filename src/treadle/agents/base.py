@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from pathlib import Path
-from typing import Protocol
+from typing import Literal, Protocol
 
 from msgspec import Struct
 
@@ -16,6 +16,8 @@ from treadle.process.pool import Pool
 
 class Request(Struct, frozen=True, kw_only=True):
     spec: AgentSpec
+    step: str
+    attempt: int
     prompt: str
     cwd: Path
     repos: dict[str, Path]
@@ -29,6 +31,8 @@ class Request(Struct, frozen=True, kw_only=True):
     turn: Turn
     pool: Pool
     log: Log
+    #: For its events as it prints them.
+    raw_log: Log
 
 
 class AgentError(Struct, frozen=True):
@@ -65,6 +69,7 @@ class Activity(Struct, frozen=True):
     """What the agent is doing now. With no text, only a sign of life."""
 
     text: str = ""
+    kind: Literal["message", "thinking", "tool", "tool_output", "tool_failed", "stderr"] = "message"
     #: Whether the text is in the step's log already.
     logged: bool = False
 
@@ -92,17 +97,20 @@ class Readiness(Struct):
 
 
 class Agent(Protocol):
+    """A module can be one. So can a subclass, which needs only `run`."""
+
     #: The longest prompt that it takes, in characters.
-    MAX_PROMPT: int | None
+    MAX_PROMPT: int | None = None
     #: Whether it is confined by `AgentSpec.sandbox`.
-    SANDBOXED: bool
+    SANDBOXED: bool = False
     #: Whether it is worth starting again after it has failed.
-    RETRIED: bool
+    RETRIED: bool = True
     #: Which of "tokens" and "cost" it reports, and so can have a budget for.
-    REPORTS: tuple[str, ...]
+    REPORTS: tuple[str, ...] = ()
 
     async def check(self, spec: AgentSpec, root: Path, pool: Pool) -> Readiness:
         """Whether it can do what `spec` asks, on this machine. This calls no model."""
+        return Readiness()
 
     async def run(self, request: Request, emit: Emit) -> Reply:
         """One turn. Cancelling it ends the agent."""

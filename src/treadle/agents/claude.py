@@ -29,6 +29,8 @@ _CODES = {
     "billing_error": "quota",
     "model_not_found": "unknown_model",
 }
+#: The permission mode allows these inside the workspace. Allowed by name, they would reach beyond it.
+_FILE_TOOLS = ("Edit", "Write", "NotebookEdit")
 _SANDBOX_FAILED = "Sandbox is required but failed to initialize"
 
 
@@ -69,6 +71,7 @@ def _argv(request: Request) -> list[str]:
     argv += ["--permission-mode", _MODES[spec.sandbox]]
     # Unless Bash is allowed by name, a command with a variable or a loop is denied, even in the sandbox.
     tools = {"Bash": True, "WebSearch": spec.web_search, "WebFetch": spec.web_search or spec.network}
+    tools |= dict.fromkeys((name for name in spec.allowed_tools if name not in _FILE_TOOLS), True)
     if spec.sandbox == "read-only":
         tools |= {"Edit": False, "Write": False, "NotebookEdit": False}
     if spec.sandbox != "danger-full-access":
@@ -77,13 +80,17 @@ def _argv(request: Request) -> list[str]:
         "--model": spec.model,
         "--effort": spec.effort,
         "--resume": request.conversation,
+        "--system-prompt": spec.system_prompt,
+        "--append-system-prompt": spec.append_system_prompt,
+        "--max-turns": str(spec.max_turns or ""),
+        "--json-schema": spec.output_schema,
         "--allowedTools": ",".join(name for name, allowed in tools.items() if allowed),
         "--disallowedTools": ",".join(name for name, allowed in tools.items() if not allowed),
         "--input-format": "stream-json" if spec.images else None,
     }
     for flag, value in [*options.items(), *(("--add-dir", str(folder)) for folder in request.writable)]:
         argv += [flag, value] if value else []
-    return argv
+    return [*argv, *spec.args]
 
 
 def _sandbox(request: Request) -> Json:
@@ -134,12 +141,16 @@ async def run(request: Request, emit: Emit) -> Reply:
                 if not event.get("parent_tool_use_id"):  # a subagent may use another model
                     emit(Started(model=message.get("model")))
                 for block in message["content"]:
-                    emit(Activity(block.get("text") or _action(block.get("name"), block.get("input"))))
+                    if block.get("name"):
+                        emit(Activity(_action(block["name"], block.get("input")), "tool"))
+                    emit(Activity(block.get("thinking") or "", "thinking"))
+                    emit(Activity(block.get("text") or ""))
                 if message.get("usage") and message.get("id") not in messages:
                     messages[message.get("id")] = _usage(message["usage"])
                     emit(Spent(_sum(messages)))
             case {"type": "user", "message": {"content": [{"content": str(text)} as outcome]}}:
                 violations.extend(failures.denials(text))
+                emit(Activity(text, "tool_failed" if outcome.get("is_error") else "tool_output"))
                 # The sandbox starts with the first command. If it cannot, Claude goes on, and exits 0.
                 if outcome.get("is_error") and text.startswith(_SANDBOX_FAILED):
                     remedy = f"a long TMPDIR is one cause: shorten it, {failures.NO_SANDBOX}"

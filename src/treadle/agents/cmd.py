@@ -46,7 +46,8 @@ async def run(request: Request, emit: Emit) -> Reply:
 
     def shown(to: Text, chunk: bytes) -> None:
         to(chunk)
-        emit(Activity(chunk[-200:].decode(errors="replace").strip().rpartition("\n")[2], logged=True))
+        text = chunk[-200:].decode(errors="replace").strip().rpartition("\n")[2]
+        emit(Activity(text, "message" if to is message else "stderr", logged=True))
 
     argv = ["/bin/sh", "-c", request.spec.program or ""]
     job = Job(argv, request.cwd, request.env, request.prompt.encode(errors="replace"))

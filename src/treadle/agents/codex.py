@@ -49,6 +49,9 @@ async def check(spec: AgentSpec, root: Path, pool: Pool) -> Readiness:
             found.problems.append(Problem(f"codex splits an image's path at its comma: {image}", "rename it"))
     if spec.network and spec.sandbox == "read-only":
         found.warnings.append(Problem("codex's read-only sandbox has no network, so 'network' is not used"))
+    for key in ("append_system_prompt", "max_turns"):
+        if getattr(spec, key) is not None:
+            found.warnings.append(Problem(f"codex has no {key!r}, so it is not used"))
     if spec.approval != "never":
         cause = f"nobody can answer codex's requests, so 'approval: {spec.approval}' refuses them all"
         found.warnings.append(Problem(cause))
@@ -73,17 +76,22 @@ def _argv(request: Request) -> list[str]:
         "approval_policy": "on-request" if spec.approval == "untrusted" else spec.approval,
         "allow_login_shell": False,  # a login profile may reset PATH, and lose the virtualenv
         "model_reasoning_effort": spec.effort,
+        "developer_instructions": spec.system_prompt,
         "sandbox_workspace_write.network_access": spec.network,
         "web_search": "live" if spec.web_search else "disabled",  # left out, it searches a cache
     }
     # These come before `resume`, every time: a resumed thread is otherwise read-only, and in its old folder.
     argv = [spec.program or "codex", "exec", "--json", "--sandbox", spec.sandbox, "--cd", str(request.cwd)]
     for key, value in settings.items():
-        argv += [] if value is None else ["-c", f"{key}={json.dumps(value)}"]
+        argv += [] if value is None else ["-c", f"{key}={json.dumps(value, ensure_ascii=False)}"]
     for flag, name in (("--model", spec.model), ("--profile", spec.profile)):
         argv += [flag, name] if name else []
     for folder in request.writable if spec.sandbox == "workspace-write" else ():
         argv += ["--add-dir", str(folder)]
+    if spec.output_schema and request.log.path:
+        request.log.path.with_suffix(".schema").write_text(spec.output_schema)
+        argv += ["--output-schema", str(request.log.path.with_suffix(".schema"))]
+    argv += spec.args
     argv += ["resume", request.conversation] if request.conversation else []
     return [*argv, *(f"--image={image}" for image in spec.images), "-"]
 
@@ -102,9 +110,22 @@ async def run(request: Request, emit: Emit) -> Reply:
                 message = text
                 emit(Activity(text))
             case {"type": "item.started", "item": {"type": "command_execution", "command": command}}:
-                emit(Activity("$ " + re.sub(r"(?s)^\S*sh -l?c (['\"]?)(.*)\1$", r"\2", command)))
+                emit(Activity("$ " + re.sub(r"(?s)^\S*sh -l?c (['\"]?)(.*)\1$", r"\2", command), "tool"))
+            case {"type": "item.completed", "item": {"type": "command_execution"} as item}:
+                emit(
+                    Activity(
+                        item["aggregated_output"] or "\n",
+                        "tool_failed" if item["exit_code"] else "tool_output",
+                    )
+                )
+            case {"type": "item.completed", "item": {"type": "reasoning", "text": str(text)}}:
+                emit(Activity(text, "thinking"))
             case {"type": "item.started", "item": {"type": "file_change", "changes": changes}}:
-                emit(Activity("edit " + ", ".join(os.path.relpath(c["path"], request.cwd) for c in changes)))
+                emit(
+                    Activity(
+                        "edit " + ", ".join(os.path.relpath(c["path"], request.cwd) for c in changes), "tool"
+                    )
+                )
             case {"type": "error", "message": str(text)}:
                 request.log.note(text)
                 if "waiting for network" in text:  # which it does without end

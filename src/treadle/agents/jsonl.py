@@ -47,10 +47,14 @@ async def converse(
         emit(Activity())
         lines(data)
 
+    def complaint(data: bytes) -> None:
+        said(data)
+        emit(Activity(data[-4000:].decode(errors="replace"), "stderr", logged=True))
+
     lines = Lines(line)
     job = Job(argv, request.cwd, request.env, stdin.encode(errors="replace"))
     status = 0
-    with request.log.beside(".jsonl").output(chunk) as out, request.log.output(said) as err:
+    with request.raw_log.output(chunk) as out, request.log.output(complaint) as err:
         try:
             async with linger:
                 status = await request.pool.stream(job, out, err)

@@ -2,6 +2,8 @@
 
 from pathlib import Path
 
+from msgspec.structs import replace
+
 from treadle.agents import failures
 from treadle.agents.base import Activity, AgentError, Emit, Readiness, Reply, Request, Started
 from treadle.plan.model import AgentSpec
@@ -38,7 +40,7 @@ async def run(request: Request, emit: Emit) -> Reply:
     emit(Activity(turn.label or ""))
     for write in turn.writes:
         path = request.repos.get(write.repo or "", request.cwd) / write.path
-        emit(Activity(f"write {write.path}"))
+        emit(Activity(f"write {write.path}", "tool"))
         try:
             path.parent.mkdir(parents=True, exist_ok=True)
             with path.open("ab" if write.append else "wb") as file:
@@ -49,7 +51,7 @@ async def run(request: Request, emit: Emit) -> Reply:
         emit(Activity(message))
     last = next((message for message in reversed(turn.messages) if message.strip()), "")
     if turn.error:
-        emit(Activity(turn.error.stderr))
+        emit(Activity(turn.error.stderr, "stderr"))
         return Reply(last, _error(turn.error))
     return Reply(last if turn.messages else _SUCCESS)
 
@@ -58,7 +60,9 @@ def _error(scripted: ScriptedError) -> AgentError:
     given = scripted.recovery
     if given is None or given == ScriptedRecovery():
         kinds = (kind for kind, others in _KINDS.items() if scripted.kind in (kind, *others))
-        return failures.error(next(kinds, "provider_runtime_claim"), scripted.message)
+        error = failures.error(next(kinds, "provider_runtime_claim"), scripted.message)
+        # A scripted failure to sign in is only a claim, which a plan may choose to retry.
+        return replace(error, retryable=True) if error.halts else error
     return AgentError(
         given.kind,
         scripted.message,

@@ -6,17 +6,21 @@ import sys
 from typing import Unpack
 
 from treadle.api.look import status
-from treadle.api.options import Options, PlanPaths, StrPath, as_paths
+from treadle.api.options import Options, PlanSource, StrPath, as_paths
 from treadle.journal.records import Event, RunStatus
 from treadle.plan.errors import Problem, Refused
 from treadle.process.daemon import start_runner
 
 
 def detach(
-    plan: PlanPaths | None = None, *, run: StrPath | None = None, **options: Unpack[Options]
+    plan: PlanSource | None = None, *, run: StrPath | None = None, **options: Unpack[Options]
 ) -> RunStatus:
     """Start `run`, or with no plan `resume`, in the background. This returns once the run has started."""
-    request = {"plan": None if plan is None else as_paths(plan), "run": run, "options": options}
+    request = {
+        "plan": None if plan is None else as_paths(plan),
+        "run": run,
+        "options": {**options, "embedded": False},
+    }
     reply = json.loads(start_runner(json.dumps(request, default=os.fspath).encode()) or "{}")
     if "problems" in reply:
         raise Refused(*(Problem(*problem) for problem in reply["problems"]))

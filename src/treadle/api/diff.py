@@ -1,12 +1,12 @@
 """The changes that a run, a step or an attempt made."""
 
-import asyncio
 import json
 import os
 from pathlib import Path
 
 from treadle.api.find import find_run_and_step, run_root
 from treadle.api.options import StrPath
+from treadle.api.waiting import wait_for
 from treadle.git.repo import Repo
 from treadle.journal import queries
 from treadle.journal.database import connect
@@ -46,20 +46,15 @@ def diff(
                         f"the step {name} has had {len(attempts)} attempts, so there is no attempt {attempt}"
                     )
                 )
-            chosen = (
-                attempts[attempt - 1 : attempt]
-                if attempt
-                else [a for a in attempts if a["state"] != "running"][-1:]
-            )
+            ended = [one for one in attempts if one["state"] != "running"]
+            commits = queries.commits(rows[name])
+            landed = [one for one in ended if any(after in commits for *_, after in json.loads(one["spans"]))]
             # A failed step whose changes were cleared is no part of the run's.
-            if chosen and (
-                step
-                or rows[name]["progress"]
-                or rows[name]["state"] == "passed"
-                or queries.commits(rows[name])
-            ):
-                _join(spans, json.loads(chosen[0]["spans"]))
-    return Secrets(os.environ).mask(asyncio.run(_patches(root, spans, stat)))
+            unlanded = rows[name]["progress"] or (not landed and (step or rows[name]["state"] == "passed"))
+            for one in attempts[attempt - 1 : attempt] if attempt else landed + ended[-1:] * bool(unlanded):
+                _join(spans, json.loads(one["spans"]))
+        roots = queries.repos(queries.run_row(db, found))
+    return Secrets(os.environ).mask(wait_for(_patches(roots | {next(iter(roots)): root}, spans, stat)))
 
 
 def _join(spans: list[list[str]], more: list[list[str]]) -> None:
@@ -70,9 +65,11 @@ def _join(spans: list[list[str]], more: list[list[str]]) -> None:
             spans.append([repo, before, after])
 
 
-async def _patches(root: Path, spans: list[list[str]], stat: bool) -> str:
+async def _patches(roots: dict[str, Path], spans: list[list[str]], stat: bool) -> str:
+    text = ""
     with Pool() as pool:
-        repo = Repo(root, pool)
-        return "".join(
-            [await repo.patch(before, after, "--stat" if stat else "--patch") for _, before, after in spans]
-        )
+        for name, before, after in spans:
+            repo = Repo(roots.get(name, next(iter(roots.values()))), pool)
+            prefixes = [f"--src-prefix=a/{name}/", f"--dst-prefix=b/{name}/"] if len(roots) > 1 else []
+            text += await repo.patch(before, after, "--stat" if stat else "--patch", *prefixes)
+    return text

@@ -3,6 +3,7 @@
 import json
 import os
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 from sqlite3 import Connection
 
@@ -10,7 +11,7 @@ from treadle.api.options import StrPath
 from treadle.git.locate import checkout_id, find_root
 from treadle.journal import home, queries
 from treadle.plan.errors import Problem, Refused, some, suggest
-from treadle.plan.naming import plan_key
+from treadle.plan.naming import MANIFEST, plan_key
 
 
 def repository(repo: StrPath | None, near: Sequence[Path] = ()) -> Path | None:
@@ -29,10 +30,15 @@ def find_run(db: Connection, word: StrPath | None, repo: StrPath | None = None) 
     if name in ids:
         return str(name)
     paths = [Path(name).expanduser().resolve()] if name else []
+    if not name and repo is None and Path(MANIFEST).exists():
+        return find_run(db, ".")
     for root in filter(None, (repository(repo), repository(repo, paths), *map(find_root, paths))):
         if not name and root.parent.parent == home.worktrees("") and queries.run_row(db, root.parent.name):
             return root.parent.name  # we are in one of that run's worktrees
         if found := queries.latest(db, checkout_id(root), str(root), plan_key(paths, root) if name else None):
+            return found
+    for place in paths or filter(None, (Path(repo or ".").resolve(), repository(repo))):
+        if found := queries.latest_at(db, str(place.parent if place.name == MANIFEST else place)):
             return found
     if len(ids) == 1 and not paths[0].exists():
         return ids[0]
@@ -51,14 +57,11 @@ def find_run_and_step(
     db: Connection, word: StrPath | None, step: str | None, repo: StrPath | None
 ) -> tuple[str, str | None]:
     """A step of the latest run may be named without the run."""
-    try:
-        run = find_run(db, word, repo)
-    except Refused:
-        here = repository(repo)
-        latest = here and queries.latest(db, checkout_id(here), str(here))
-        if step is None and latest and word in queries.step_rows(db, latest):
-            return latest, str(word)
-        raise
+    if word is not None and step is None and not queries.run_row(db, os.fspath(word)):
+        with suppress(Refused):
+            if queries.step_row(db, latest := find_run(db, None, repo), os.fspath(word)):
+                return latest, os.fspath(word)
+    run = find_run(db, word, repo)
     if step is not None and step not in (known := queries.step_rows(db, run)):
         raise Refused(Problem(f"run {run} has no step {step!r}", suggest(step, known)))
     return run, step

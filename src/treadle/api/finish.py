@@ -1,6 +1,5 @@
 """What comes after a run: landing it, auditing it, and freeing what it holds."""
 
-import asyncio
 import os
 import time
 from datetime import datetime
@@ -11,6 +10,7 @@ from typing import NamedTuple
 from treadle.api.find import find_run, repository, run_root
 from treadle.api.options import StrPath
 from treadle.api.plans import furnishing, load
+from treadle.api.waiting import wait_for
 from treadle.engine import audit as auditing
 from treadle.engine.cleanup import Cleanup, Depth, Freed
 from treadle.engine.hold import Hold
@@ -48,7 +48,7 @@ def land(run: StrPath | None = None, *, way: Way = "linear", repo: StrPath | Non
         if asked or not all(step.state in ("passed", "skipped") for step in found.steps):
             _, reason, next_command = asked or (None, f"it has not passed: {found.reason}", found.next)
             raise Refused(Problem(f"run {found.id} cannot be landed: {reason}", f"next: {next_command}"))
-        commits = asyncio.run(
+        commits = wait_for(
             _land(Recorder(db, found.id, Secrets(os.environ), None), run_root(db, found.id, repo), way)
         )
         return Landed(queries.run(db, found.id), commits)
@@ -87,7 +87,7 @@ def audit(
             )
 
     with connect() as db:
-        return asyncio.run(work(db))
+        return wait_for(work(db))
 
 
 def close(
@@ -150,4 +150,4 @@ def _free(db: Connection, run: str, depth: Depth, force: bool, dry_run: bool) ->
             locks.is_held(home.keepers_lock(run), wait=True)  # a killed run's agents may still be writing
             return await Cleanup(db, run, repo, depth).free(force, dry_run)
 
-    return asyncio.run(work())
+    return wait_for(work())

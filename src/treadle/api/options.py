@@ -3,21 +3,29 @@
 import os
 from collections.abc import Sequence
 from pathlib import Path
-from typing import TypedDict
+from typing import TYPE_CHECKING, TypedDict
+
+from treadle.plan.task import Task
+
+if TYPE_CHECKING:
+    from treadle.agents.base import Agent
 
 StrPath = str | os.PathLike[str]
-#: A folder of steps, or one or more work orders.
-PlanPaths = StrPath | Sequence[StrPath]
+#: A folder of steps, a packet, one or more work orders, or steps that are written in code.
+PlanSource = StrPath | Sequence[StrPath] | Task | Sequence[Task]
 
 
 class Options(TypedDict, total=False):
     repo: StrPath
-    agent: str
+    #: A name, as for `--agent`, or an agent of your own.
+    agent: "str | Agent"
     model: str
     effort: str
     sandbox: str
     network: bool
+    cli_confirmation: str
     verify: str | Sequence[str]
+    verify_first: bool
     no_commit: bool
     run_validation: bool
     recovery_attempts: int
@@ -25,8 +33,6 @@ class Options(TypedDict, total=False):
     require_clean_git: bool
     rollback_on_failure: bool
     shared_context: bool
-    from_step: str
-    through: str
     keep_going: bool
     allow_red: bool
     jobs: int
@@ -36,19 +42,54 @@ class Options(TypedDict, total=False):
     max_cost: float
     #: A duration, like "8h".
     max_time: str
+
+    #: Steps that are named run in that order, even if they have passed.
+    only: Sequence[str]
+    phase: int
+    remaining: bool
+    from_step: str
+    through: str
+    log_mode: str
+    tool_output: str
+    thinking: str
+    diff: str
+    log_meta: str
+    events_mode: str
+
+    #: Keep the journal in memory and, unless `no_commit` is false, commit nothing.
+    embedded: bool
     fresh: bool
+    new_run: bool
+    all: bool
+    repair: bool
     redo: Sequence[str]
     keep: Sequence[str]
     must_continue: bool
 
 
-#: These are about one start. The rest shape the Plan, and `resume` remembers them.
-ONE_START = ("repo", "fresh", "redo", "keep", "must_continue")
+#: These are about one start, and do not shape the Plan.
+_ONE_START = ("repo", "embedded", "fresh", "new_run", "all", "redo", "keep", "must_continue")
 
 
-def as_paths(plan: PlanPaths) -> list[Path]:
-    return [Path(plan)] if isinstance(plan, str | os.PathLike) else [Path(path) for path in plan]
+def as_source(plan: PlanSource) -> list[Path] | list[Task]:
+    items = [plan] if isinstance(plan, str | os.PathLike | Task) else plan
+    return [item for item in items if isinstance(item, Task)] or as_paths(plan)
+
+
+def as_paths(plan: PlanSource) -> list[Path]:
+    items = [plan] if isinstance(plan, str | os.PathLike | Task) else plan
+    return [Path(os.path.expanduser(item)) for item in items if not isinstance(item, Task)]
 
 
 def plan_options(options: Options) -> dict[str, object]:
-    return {key: value for key, value in options.items() if key not in ONE_START}
+    return {key: value for key, value in options.items() if key not in _ONE_START}
+
+
+def remembered(options: Options) -> dict[str, object]:
+    """What `resume` uses again."""
+    found = plan_options(options)
+    return {
+        key: value
+        for key, value in found.items()
+        if key != "repair" and (key != "agent" or isinstance(value, str))
+    }

@@ -1,26 +1,46 @@
 """Loading plans."""
 
 from pathlib import Path
-from typing import Unpack
+from typing import NamedTuple, Unpack
 
 from treadle.api.find import repository
-from treadle.api.options import Options, PlanPaths, StrPath, as_paths, plan_options
+from treadle.api.options import Options, PlanSource, StrPath, as_paths, as_source, plan_options
 from treadle.formats import promptgrinder
 from treadle.formats.files import Files
+from treadle.formats.lint import lint
 from treadle.formats.load import load_plan
 from treadle.formats.settings import read_config
-from treadle.plan.errors import Refused
-from treadle.plan.model import Furnishing, Plan
+from treadle.plan.errors import Problem, Refused
+from treadle.plan.model import Finding, Furnishing, Plan
 
 
-def load(plan: PlanPaths, **options: Unpack[Options]) -> Plan:
+class Review(NamedTuple):
+    plan: Plan
+    findings: list[Finding]
+
+    def lint(self, strict: bool = False) -> list[Finding]:
+        """The errors and the warnings. With `strict`, all are errors."""
+        found = (finding for finding in self.findings if finding.severity != "note")
+        return [finding._replace(severity="error") if strict else finding for finding in found]
+
+
+def load(plan: PlanSource, **options: Unpack[Options]) -> Plan:
     """Read a plan and the settings that apply to it. Raises `Refused` with every problem."""
-    paths = as_paths(plan)
-    root = repository(options.get("repo"), paths) or Path(options.get("repo", ".")).resolve()
-    loaded, problems = load_plan(paths, root, plan_options(options))
+    loaded, problems = _load(plan, options)
     if problems:
         raise Refused(*problems)
     return loaded
+
+
+def review(plan: PlanSource, **options: Unpack[Options]) -> Review:
+    """What is wrong or weak in a plan's files. Its problems are findings here, and are not raised."""
+    loaded, problems = _load(plan, options)
+    return Review(loaded, lint(loaded, problems))
+
+
+def _load(plan: PlanSource, options: Options) -> tuple[Plan, list[Problem]]:
+    root = repository(options.get("repo"), as_paths(plan)) or Path(options.get("repo", ".")).resolve()
+    return load_plan(as_source(plan), root, plan_options(options))
 
 
 def run_folder_settings(repo: StrPath | None) -> promptgrinder.RunFolder:

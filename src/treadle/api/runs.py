@@ -2,30 +2,39 @@
 
 import asyncio
 import json
+import logging
 import os
 import shutil
-from collections.abc import Sequence
+from collections.abc import AsyncGenerator, Mapping, Sequence
 from functools import partial
 from pathlib import Path
 from typing import NamedTuple, Unpack, cast
 
 from treadle.api.find import find_run, repository, run_paths, run_root
 from treadle.api.look import status
-from treadle.api.options import Options, PlanPaths, StrPath, as_paths, plan_options
+from treadle.api.options import Options, PlanSource, StrPath, as_paths, as_source, plan_options, remembered
 from treadle.api.plans import load
+from treadle.api.waiting import wait_for
 from treadle.engine.continuation import Start
 from treadle.engine.prompt import first_prompt
 from treadle.engine.runner import execute
 from treadle.engine.session import Loader, rehearse
 from treadle.engine.verify import Verified, verify_steps
+from treadle.formats.lint import lint
 from treadle.formats.load import load_plan
 from treadle.journal import queries
-from treadle.journal.database import connect
+from treadle.journal.database import connect, embedded
 from treadle.journal.recorder import Listener
-from treadle.journal.records import RunStatus
+from treadle.journal.records import Event, EventType, RunStatus
+from treadle.plan.contract import amended
 from treadle.plan.errors import Problem, Refused, Trouble
-from treadle.plan.model import Plan, find_step
+from treadle.plan.model import Finding, Plan, find_step
+from treadle.plan.naming import is_packet
+from treadle.plan.task import Task
 from treadle.process.secrets import Secrets
+
+#: Called for every event, or by the event's type.
+OnEvent = Listener | Mapping[EventType, Listener]
 
 
 class Validation(NamedTuple):
@@ -33,6 +42,11 @@ class Validation(NamedTuple):
     #: The ids of the steps that `run` would now run.
     todo: list[str]
     warnings: list[Problem]
+
+    @property
+    def findings(self) -> list[Finding]:
+        """What is legal, but weak."""
+        return lint(self.plan, ())
 
     def prompt(self, step: str) -> str:
         """What the agent is sent for a step's first attempt."""
@@ -45,31 +59,54 @@ class Verification(NamedTuple):
     warnings: list[str]
 
 
-def run(plan: PlanPaths, *, on_event: Listener | None = None, **options: Unpack[Options]) -> RunStatus:
+def run(plan: PlanSource | Plan, *, on_event: OnEvent | None = None, **options: Unpack[Options]) -> RunStatus:
     """Run a plan to its end. A failed run is a result; `Refused` means that nothing was started."""
-    return asyncio.run(arun(plan, on_event=on_event, **options))
+    return wait_for(arun(plan, on_event=on_event, **options))
 
 
 def resume(
-    run: StrPath | None = None, *, on_event: Listener | None = None, **options: Unpack[Options]
+    run: StrPath | None = None, *, on_event: OnEvent | None = None, **options: Unpack[Options]
 ) -> RunStatus:
     """Go on with a run. Options that are left out are as they last were."""
-    return asyncio.run(aresume(run, on_event=on_event, **options))
+    return wait_for(aresume(run, on_event=on_event, **options))
 
 
-async def arun(plan: PlanPaths, *, on_event: Listener | None = None, **options: Unpack[Options]) -> RunStatus:
+async def arun(
+    plan: PlanSource | Plan, *, on_event: OnEvent | None = None, **options: Unpack[Options]
+) -> RunStatus:
     """`run`, in the caller's event loop. Cancelling it stops the run."""
-    return await _execute(*_prepare(as_paths(plan), options), on_event)
+    source = [] if isinstance(plan, Plan) else as_source(plan)
+    if not options.get("embedded", any(isinstance(one, Task) or is_packet(one) for one in source)):
+        return await _execute(*_prepare(plan, options), on_event)
+    with embedded():
+        ended = await _execute(*_prepare(plan, {"no_commit": True, **options}), on_event)
+    return ended._replace(next=None, steps=[step._replace(log=None) for step in ended.steps])
 
 
 async def aresume(
-    run: StrPath | None = None, *, on_event: Listener | None = None, **options: Unpack[Options]
+    run: StrPath | None = None, *, on_event: OnEvent | None = None, **options: Unpack[Options]
 ) -> RunStatus:
     return await _execute(*_prepare(*_recall(run, options)), on_event)
 
 
+async def stream(
+    plan: PlanSource | Plan, **options: Unpack[Options]
+) -> AsyncGenerator[Event | RunStatus, None]:
+    """Run a plan, and yield its events and at last its status. Closing the stream stops the run."""
+    events: asyncio.Queue[Event | None] = asyncio.Queue()
+    task = asyncio.create_task(arun(plan, on_event=events.put_nowait, **options))
+    task.add_done_callback(lambda _: events.put_nowait(None))
+    try:
+        while event := await events.get():
+            yield event
+        yield task.result()
+    finally:
+        task.cancel()
+        await asyncio.wait([task])
+
+
 def validate(
-    plan: PlanPaths | None = None,
+    plan: PlanSource | None = None,
     *,
     run: StrPath | None = None,
     checks: bool = True,
@@ -79,15 +116,16 @@ def validate(
 
     Without `checks`, the project's own checks are not run.
     """
-    if plan is not None and repository(options.get("repo"), as_paths(plan)) is None:
+    paths = [] if plan is None else as_paths(plan)
+    if plan is not None and not any(map(is_packet, paths)) and repository(options.get("repo"), paths) is None:
         loaded = load(plan, **options)
         outside = Problem("this is not a git repository, so only the plan's files were checked")
         return Validation(
             loaded, [step.id for step in loaded.steps if not step.skip], [*loaded.warnings, outside]
         )
-    loader, start = _prepare(*_recall(run, options)) if plan is None else _prepare(as_paths(plan), options)
+    loader, start = _prepare(*_recall(run, options)) if plan is None else _prepare(plan, options)
     try:
-        session = asyncio.run(rehearse(loader, start, checks))
+        session = wait_for(rehearse(loader, start, checks))
     except Trouble as trouble:
         raise Refused(Problem(str(trouble))) from trouble
     return Validation(
@@ -96,29 +134,43 @@ def validate(
 
 
 def verify(
-    target: StrPath | None = None, steps: Sequence[str] = (), **options: Unpack[Options]
+    target: PlanSource | None = None, steps: Sequence[str] = (), **options: Unpack[Options]
 ) -> Verification:
     """Run the checks of a plan, or of a run's plan, on the working tree as it is. No run is changed."""
-    is_plan = target is not None and os.path.exists(target)
-    paths, options, _ = (as_paths(target or ""), options, None) if is_plan else _recall(target, options)
-    _root(paths, options)
-    plan, warnings = load(paths, **options), list[str]()
+    if target is None and is_packet(Path()):
+        target = "."
+    if target is None or (isinstance(target, str) and not os.path.exists(target)):
+        target, options, _ = _recall(target, options)
+    _root(as_paths(target), options)
+    plan, warnings = load(target, **options), list[str]()
+    if plan.unready:
+        raise Refused(*plan.unready)
     chosen = [find_step(plan.steps, word) for word in steps] or [step for step in plan.steps if not step.skip]
-    results = asyncio.run(verify_steps(plan, chosen, warnings))
+    with connect() as db:
+        run = queries.latest_at(db, plan.address) or plan.address
+        chosen = [amended(step, queries.contract_edits(db, run, step.id)) for step in chosen]
+    results = wait_for(verify_steps(plan, chosen, warnings))
     return Verification(all(step.passed for step in results), results, warnings)
 
 
-async def _execute(loader: Loader, start: Start, listener: Listener | None) -> RunStatus:
+async def _execute(loader: Loader, start: Start, on_event: OnEvent | None) -> RunStatus:
+    def listener(event: Event) -> None:
+        try:
+            if call := on_event.get(event.type) if isinstance(on_event, Mapping) else on_event:
+                call(event)
+        except Exception:  # a host's callback must not cut a step short
+            logging.getLogger("treadle").exception("on_event failed")
+
     try:
-        return status(await execute(loader, start, listener))
+        return status(await execute(loader, start, listener if on_event else None))
     except Trouble as trouble:  # once the run has started, the engine records trouble as its failure
         raise Refused(Problem(str(trouble))) from trouble
 
 
 def _root(paths: list[Path], options: Options) -> Path:
     if not shutil.which("git"):
-        raise Refused(Problem("git was not found", "install it"))
-    if root := repository(options.get("repo"), paths):
+        raise Refused(Problem("git was not found", "install it", kind="git_unavailable"))
+    if root := repository(options.get("repo"), paths) or next(filter(is_packet, paths), None):
         return root
     where = os.path.abspath(options.get("repo", "."))
     raise Refused(
@@ -126,16 +178,25 @@ def _root(paths: list[Path], options: Options) -> Path:
     )
 
 
-def _prepare(paths: list[Path], options: Options, run: str | None = None) -> tuple[Loader, Start]:
+def _prepare(plan: PlanSource | Plan, options: Options, run: str | None = None) -> tuple[Loader, Start]:
+    named = options.get("only") and run is None  # a resume remembers the names, but does not start them over
     start = Start(
         resume=run,
         must_continue=options.get("must_continue", False),
-        fresh=options.get("fresh", False),
+        fresh=options.get("fresh", False) or options.get("new_run", False),
+        carry=options.get("new_run", False),
+        again="passed" if options.get("repair") else "all" if named or options.get("all") else None,
         redo=tuple(options.get("redo", ())),
         keep=tuple(options.get("keep", ())),
-        remembered=plan_options(options),
+        remembered=remembered(options),
     )
-    return partial(load_plan, paths, _root(paths, options), plan_options(options)), start
+    if not isinstance(plan, Plan):
+        return partial(
+            load_plan, as_source(plan), _root(as_paths(plan), options), plan_options(options)
+        ), start
+    if late := plan_options(options):
+        raise Refused(Problem(f"a loaded plan has its options already: give {', '.join(late)} to load()"))
+    return lambda: (plan, []), start
 
 
 def _recall(word: StrPath | None, options: Options) -> tuple[list[Path], Options, str]:
@@ -143,16 +204,7 @@ def _recall(word: StrPath | None, options: Options) -> tuple[list[Path], Options
     with connect() as db:
         run = find_run(db, word, options.get("repo"))
         root = run_root(db, run, options.get("repo"))
-        unmask = Secrets(os.environ).unmask
-        last = json.loads(queries.run_row(db, run)["options"])
-        for key, value in last.items():
-            last[key] = (
-                unmask(value)
-                if isinstance(value, str)
-                else list(map(unmask, value))
-                if isinstance(value, list)
-                else value
-            )
+        last = json.loads(Secrets(os.environ).unmask(queries.run_row(db, run)["options"], in_json=True))
         if "agent" in options:
             last.pop("model", None)
         return run_paths(db, run, root), cast(Options, {**last, **options, "repo": root}), run

@@ -13,8 +13,9 @@ from treadle.process.pool import Pool
 
 
 class Site(Struct, frozen=True, kw_only=True):
-    cwd: Path
-    #: The step's repositories, the one that holds `cwd` first.
+    #: These two are set for each check.
+    cwd: Path = Path()
+    repo: str = ""
     repos: Mapping[str, Repo]
     #: Every name that a check may use for a folder.
     places: Mapping[str, Path]
@@ -30,7 +31,7 @@ class Site(Struct, frozen=True, kw_only=True):
         return self.places[clause.repo] if clause.repo else self.cwd
 
     def repo_name(self, clause: Clause) -> str:
-        return clause.repo or next(iter(self.repos))
+        return clause.repo or self.repo
 
 
 class Result(Struct, frozen=True):

@@ -14,14 +14,16 @@ from treadle.process.output import last_lines
 async def run_checks(
     checks: Iterable[Check], site: Site, red: Mapping[str, junit.Tests] = {}, *, vanished_count: bool = True
 ) -> list[Result]:
-    """Every check runs, in order, even after one has failed. `site.cwd` is the repository's root.
+    """Every check runs, in order, even after one has failed.
 
     `red` has the last results of the checks that are allowed to fail as they did then.
     """
     results = []
     for check in checks:
         env = {**check.env, **site.env, "TREADLE_STEP": check.step}
-        here = replace(site, cwd=site.cwd / check.cwd, env=env, timeout=check.timeout)
+        here = replace(
+            site, cwd=site.places[check.repo] / check.cwd, repo=check.repo, env=env, timeout=check.timeout
+        )
         result = await _once(check, here, red.get(check.key), vanished_count)
         for _ in range(check.retries if isinstance(check.clause, clauses.Command) else 0):
             if not result.passed and not result.fault:

@@ -1,12 +1,31 @@
 """The flags that `run`, `resume`, `validate`, `plan` and `verify` share."""
 
+import os
 from argparse import SUPPRESS, BooleanOptionalAction, Namespace
+from pathlib import Path
 from typing import cast
 
 from treadle.api.options import Options
 from treadle.cli.parser import Parser
+from treadle.plan.errors import Problem, Refused
+from treadle.plan.naming import is_packet
 
-PLAN_HELP = "a folder of numbered steps, or one or more work orders"
+
+def add_plan(parser: Parser) -> None:
+    help = "a folder of steps or a packet, and then any steps to run alone; or one or more work orders"
+    parser.add_argument("plan", nargs="*", metavar="PLAN", help=help)
+
+
+def named_plan(args: Namespace) -> list[str]:
+    """The plan's paths. Words after a folder that are not files are its steps, and go to `args.only`."""
+    first, *rest = args.plan or ["."]
+    if not args.plan and not is_packet(Path()):
+        raise Refused(Problem("no plan was named", "name a folder of steps, a packet, or a Markdown file"))
+    if rest and os.path.isdir(first) and (is_packet(Path(first)) or not any(map(os.path.exists, rest))):
+        args.only, rest = rest, []
+    elif first.isdigit() and not os.path.exists(first) and is_packet(Path()):
+        args.only, first, rest = args.plan, ".", []
+    return [first, *rest]
 
 
 def add_run_flags(parser: Parser) -> None:
@@ -16,9 +35,20 @@ def add_run_flags(parser: Parser) -> None:
     agent("--model")
     agent("--effort", help="the model's reasoning effort")
     agent("--sandbox", metavar="MODE", help="read-only, workspace-write (default) or danger-full-access")
+    agent("--cli-confirmation", metavar="MODE", help="off, warn or require, if codex runs another model")
     agent("--network", action=BooleanOptionalAction, help="let the agent's commands use the network")
 
     steps = parser.add_argument_group("which steps").add_argument
+    steps("--phase", metavar="N", help="only a packet's prompts in this phase")
+    steps("--all", action="store_true", default=None, help="run the steps that have passed again")
+    steps(
+        "--remaining",
+        action="store_true",
+        default=None,
+        help="first see whether a step's checks pass already",
+    )
+    steps("--verify-first", action=BooleanOptionalAction, help="the same, turned on or off")
+    steps("--new-run", action="store_true", default=None, help="like --fresh, but passed steps still count")
     steps("--from", dest="from_step", metavar="STEP", help="skip the steps before this one")
     steps("--through", metavar="STEP", help="skip the steps after this one")
     steps(
@@ -83,6 +113,8 @@ def add_run_flags(parser: Parser) -> None:
     where("--max-tokens", metavar="N", help="start nothing new once the run has used this many, like 2M")
     where("--max-cost", metavar="USD", help="the same, for what the agent reports in dollars")
     where("--max-time", metavar="DURATION", help="the same, for time, like 8h")
+    parser.add_argument("--embedded", action="store_true", help=SUPPRESS)
+    parser.detail()
     parser.switch("--dry-run", "show what would run, and start nothing")
     parser.switch("--detach", "run in the background")
 
@@ -93,4 +125,6 @@ def run_options(args: Namespace) -> Options:
         for key, value in vars(args).items()
         if key in Options.__annotations__ and value is not None
     }
+    if args.embedded:  # the flag is only about the journal
+        given.setdefault("no_commit", False)
     return cast(Options, given)

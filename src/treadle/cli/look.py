@@ -49,9 +49,16 @@ def list_command(argv: list[str]) -> int:
     """
     parser = Parser("list", list_command.__doc__)
     parser.add_argument("--plan", help="only the runs of this plan")
+    parser.add_argument(
+        "steps_of", nargs="?", metavar="PLAN", help="list this plan's steps instead, by phase"
+    )
     parser.switch("--all", "closed runs too")
     parser.switch("--events", "add each run's last event")
     args = parser.read(argv)
+    if args.steps_of:
+        from treadle.cli.plans import list_steps
+
+        return list_steps(args.steps_of, args)
     found = look.list_runs(plan=args.plan, closed=args.all)
     last = {event.run: event for event in next(look.events(everywhere=True))} if args.events else {}
     if args.json:
@@ -98,7 +105,8 @@ def events_command(argv: list[str]) -> int:
     parser.run()
     parser.add_argument("-f", "--follow", action="store_true", help="go on until the run ends")
     parser.add_argument("--tail", type=int, metavar="N", help="only the last N of the events so far")
-    parser.add_argument("--type", help="only this type, such as step.passed")
+    parser.add_argument("--from", dest="since", choices=("start", "current"), help="current: only new events")
+    parser.add_argument("--type", help="only this type, such as step.passed, or this family, such as control")
     parser.add_argument("--severity", choices=("info", "warning", "error"))
     parser.switch("--global", "the events of every run", dest="everywhere")
     args = parser.read(argv)
@@ -109,8 +117,10 @@ def events_command(argv: list[str]) -> int:
         batch = [
             event
             for event in batch
-            if args.type in (None, event.type) and args.severity in (None, event.severity)
+            if args.type in (None, event.type, event.type.partition(".")[0])
+            and args.severity in (None, event.severity)
         ]
+        batch = [] if args.since == "current" and not number else batch
         for event in batch[-args.tail :] if args.tail and not number else batch:
             # JSON is one array, written an event to a line so that it can be read as it comes.
             line = f"{',' if opened else '['}{json.dumps(event._asdict())}" if args.json else None

@@ -18,6 +18,9 @@ GROUPS = {
         "stop": ("look", "stop a run; it can be resumed"),
         "approve": ("answers", "say yes to what a run is waiting for"),
         "reject": ("answers", "say no to it"),
+        "steer": ("control", "interrupt the agent with a message"),
+        "amend": ("control", "add checks to a step, or drop some"),
+        "repair": ("run", "have the agent repair one step"),
         "verify": ("plans", "run a plan's checks on the working tree"),
         "demo": ("demo", "watch a small plan run, with no account"),
     },
@@ -26,12 +29,24 @@ GROUPS = {
         "list": ("look", "list the runs"),
         "logs": ("look", "show what the agents and checks printed"),
         "events": ("look", "show what happened, in order"),
+        "watch": ("control", "print a line on a run's health, at intervals"),
+        "view": ("control", "change how much a live run shows"),
         "diff": ("look", "show the changes of a run, a step or an attempt"),
         "audit": ("finish", "list commits with their proofs, and check them again"),
     },
     "Write": {
         "validate": ("plans", "find everything that would stop a plan from starting"),
         "plan": ("plans", "show a plan's steps"),
+    },
+    "Packets": {
+        "init": ("authoring", "make the config home and its profiles"),
+        "packet": ("packet", "make, lint, check or explain a packet"),
+        "prompt": ("authoring", "add a prompt"),
+        "repo": ("authoring", "add a repository"),
+        "profile": ("authoring", "list or make profiles"),
+        "template": ("authoring", "list the templates"),
+        "checklist": ("authoring", "write each contract as a checklist"),
+        "agent-control": ("agent_control", "for an agent: say what comes next"),
     },
     "Finish": {
         "land": ("finish", "bring a --worktree run into the current branch"),
@@ -50,7 +65,7 @@ def usage() -> list[str]:
         "Run a plan through coding agents, and commit only what passed its checks.",
     ]
     for group, commands in GROUPS.items():
-        lines += ["", group, *(f"  {name:<10}{summary}" for name, (_, summary) in commands.items())]
+        lines += ["", group, *(f"  {name:<15}{summary}" for name, (_, summary) in commands.items())]
     return [*lines, "", "New here? Try: treadle demo", "For a command's flags: treadle COMMAND --help"]
 
 
@@ -58,13 +73,20 @@ def dispatch(argv: list[str]) -> int:
     name, *rest = spellings.rewrite(argv) or ["help"]
     if name == "help" and rest:
         name, rest = rest[0], ["--help"]
-    if name in ("help", "-h", "--help", "--version", "version"):
-        output.lines([f"treadle {__version__}"] if "version" in name else usage())
+    if name in ("help", "-h", "--help"):
+        output.lines(usage())
+        return 0
+    if name in ("--version", "version", "capabilities"):
+        listed = spellings.CAPABILITIES if name == "capabilities" else []
+        if "--json" in rest:
+            output.document({"version": __version__, **({"capabilities": listed} if listed else {})})
+        else:
+            output.lines(listed or [f"treadle {__version__}"])
         return 0
     if name not in COMMANDS:
         raise Refused(Problem(f"unknown command {name!r}", suggest(name, COMMANDS)))
     module = import_module(f"treadle.cli.{COMMANDS[name][0]}")
-    code: int = getattr(module, f"{name}_command")(rest)
+    code: int = getattr(module, f"{name.replace('-', '_')}_command")(rest)
     return code
 
 

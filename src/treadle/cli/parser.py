@@ -26,6 +26,18 @@ class Parser(argparse.ArgumentParser):
     def repo(self) -> None:
         self.add_argument("--repo", metavar="DIR", help="the repository (default: the one you are in)")
 
+    def packet(self) -> None:
+        self.add_argument("--packet", default=".", metavar="DIR", help="(default: the current folder)")
+
+    def detail(self) -> None:
+        flag = self.add_argument_group("how much is shown").add_argument
+        flag("--log-mode", metavar="MODE", help="compact, studio (what the agent says and does) or verbose")
+        flag("--tool-output", metavar="LEVEL", help="summary, preview, full or none")
+        flag("--thinking", metavar="LEVEL", help="show or hide")
+        flag("--diff", metavar="LEVEL", help="none, stat or full, after each step")
+        flag("--log-meta", metavar="LEVEL", help="none, or full for the agent's standard error")
+        flag("--events-mode", metavar="MODE", help="compact, full, or off to keep no raw events")
+
     def run(self) -> None:
         self.add_argument("run", nargs="?", metavar="RUN", help=RUN_HELP)
         self.repo()

@@ -2,9 +2,12 @@
 
 import sys
 from argparse import Namespace
+from contextlib import suppress
 
+from treadle.api.look import status
+from treadle.api.plans import Review, load
 from treadle.cli import output
-from treadle.cli.flags import PLAN_HELP, add_run_flags, run_options
+from treadle.cli.flags import add_plan, add_run_flags, named_plan, run_options
 from treadle.cli.parser import Parser
 from treadle.plan.errors import Problem, Refused
 from treadle.views import documents, plans
@@ -17,13 +20,14 @@ def validate_command(argv: list[str]) -> int:
     example: treadle validate tasks/slug --agent claude
     """
     parser = Parser("validate", validate_command.__doc__)
-    parser.add_argument("plan", nargs="+", metavar="PLAN", help=PLAN_HELP)
+    add_plan(parser)
+    parser.switch("--strict", "lint's warnings are errors")
     parser.switch("--render", "print the prompts")
     add_run_flags(parser)
     args = parser.read(argv)
     if args.render and args.json:
         raise Refused(Problem("--render does not go with --json"))
-    return show_validation(args.plan, args, in_full=False)
+    return show_validation(named_plan(args), args, in_full=False)
 
 
 def show_validation(plan: list[str] | None, args: Namespace, in_full: bool) -> int:
@@ -36,6 +40,9 @@ def show_validation(plan: list[str] | None, args: Namespace, in_full: bool) -> i
             checks=not (args.dry_run or getattr(args, "render", False)),
             **run_options(args),
         )
+        findings = [] if in_full else Review(found.plan, found.findings).lint(args.strict)
+        if errors := [finding for finding in findings if finding.severity == "error"]:
+            raise Refused(*(Problem(f"{e.message} [{e.kind}]", file=e.file, kind=e.kind) for e in errors))
     except Refused as refused:
         if not args.json:
             raise
@@ -43,6 +50,8 @@ def show_validation(plan: list[str] | None, args: Namespace, in_full: bool) -> i
         output.document({"valid": False, "errors": list(map(str, refused.problems)), **failure})
         return 2
     output.lines((f"warning: {warning}" for warning in found.warnings), sys.stderr)
+    if not args.json and not getattr(args, "render", False):
+        output.lines(plans.finding_lines(findings), sys.stderr)
     if args.json:
         warnings = list(map(str, found.warnings))
         output.document(
@@ -51,6 +60,7 @@ def show_validation(plan: list[str] | None, args: Namespace, in_full: bool) -> i
                 "errors": [],
                 **plans.document(found.plan),
                 "todo": found.todo,
+                "findings": documents.plain(findings),
                 "warnings": warnings,
             }
         )
@@ -70,13 +80,11 @@ def plan_command(argv: list[str]) -> int:
 
     example: treadle plan tasks/slug --json
     """
-    from treadle.api.plans import load
-
     parser = Parser("plan", plan_command.__doc__)
-    parser.add_argument("plan", nargs="+", metavar="PLAN", help=PLAN_HELP)
+    add_plan(parser)
     add_run_flags(parser)
     args = parser.read(argv)
-    plan = load(args.plan, **run_options(args))
+    plan = load(named_plan(args), **run_options(args))
     output.lines((f"warning: {warning}" for warning in plan.warnings), sys.stderr)
     if args.json:
         output.document(plans.document(plan))
@@ -117,3 +125,17 @@ def verify_command(argv: list[str]) -> int:
                 ]
             )
     return 0 if found.passed else 1
+
+
+def list_steps(path: str, args: Namespace) -> int:
+    plan = load(path)
+    states = {step.id: "passed" if step.id in plan.completed else "pending" for step in plan.steps}
+    with suppress(Refused):  # it has no run yet
+        states |= {step.id: step.state for step in status(path).steps}
+    if args.json:
+        output.document(
+            [{"id": s.id, "title": s.title, "phase": s.phase, "state": states[s.id]} for s in plan.steps]
+        )
+    else:
+        output.lines(plans.by_phase(plan, states))
+    return 0

@@ -8,11 +8,13 @@ from contextlib import ExitStack
 
 from treadle.api import look
 from treadle.cli import output
-from treadle.cli.flags import PLAN_HELP, add_run_flags, run_options
+from treadle.cli.flags import add_plan, add_run_flags, named_plan, run_options
 from treadle.cli.look import show_status
 from treadle.cli.parser import RUN_HELP, Parser
 from treadle.journal.records import Event, RunStatus
+from treadle.plan.detail import Detail
 from treadle.plan.errors import Problem, Refused
+from treadle.views.detail import shown
 from treadle.views.runs import event_line
 
 EXITS = {"passed": 0, "failed": 1, "blocked": 3, "waiting": 3, "stopped": 130, "interrupted": 130}
@@ -24,10 +26,11 @@ def run_command(argv: list[str]) -> int:
     example: treadle run tasks/slug --agent claude --verify 'pytest -q'
     """
     parser = Parser("run", run_command.__doc__)
-    parser.add_argument("plan", nargs="+", metavar="PLAN", help=PLAN_HELP)
+    add_plan(parser)
     parser.add_argument("--resume-sequence", dest="run", help=SUPPRESS)
     add_run_flags(parser)
     args = parser.read(argv)
+    args.plan = named_plan(args)
     if args.run:
         found = look.status(args.run, repo=args.repo)
         if os.path.realpath(args.plan[0]) != os.path.join(found.repo, found.plan):
@@ -44,6 +47,20 @@ def resume_command(argv: list[str]) -> int:
     parser.add_argument("run", nargs="?", metavar="RUN", help=RUN_HELP)
     add_run_flags(parser)
     return start(None, parser.read(argv))
+
+
+def repair_command(argv: list[str]) -> int:
+    """Run a step's checks, and if they fail, have its agent repair the work.
+
+    example: treadle repair 02 --packet garden
+    """
+    parser = Parser("repair", repair_command.__doc__)
+    parser.add_argument("only", nargs=1, metavar="STEP")
+    parser.packet()
+    add_run_flags(parser)
+    parser.set_defaults(repair=True, run=None)
+    args = parser.read(argv)
+    return start([args.packet], args)
 
 
 def start(plan: list[str] | None, args: Namespace) -> int:
@@ -68,23 +85,29 @@ def attend(work: Callable[[Callable[[Event], None]], Awaitable[RunStatus]], args
     from treadle.process.signals import run_until_signal
 
     started: list[str] = []
+    detail = Detail()
     with ExitStack() as stack:
         live = None
-        if _is_fancy(args):
+        if _is_fancy(args) and not getattr(args, "embedded", False):
             from treadle.views.live import LiveView
 
             live = stack.enter_context(LiveView())
 
         def listener(event: Event) -> None:
+            nonlocal detail
             if event.type == "run.started":
                 started.append(event.run)
+            if event.type == "run.view":
+                detail = detail.changed(event.text)
+            if (text := shown(event, detail)) is None:
+                return
             if live:
-                live.show(event, event_line(event))
+                live.show(event, text)
             elif event.type != "run.ended":
-                output.lines([event_line(event)], sys.stderr if args.json else sys.stdout)
+                output.lines([text], sys.stderr if args.json else sys.stdout)
 
         ended = run_until_signal(work(listener))
-    if not ended and not started:
+    if not ended and (not started or getattr(args, "embedded", False)):
         raise KeyboardInterrupt
     ended = ended or look.status(started[0])
     output.lines([] if args.json else [""])

@@ -25,15 +25,25 @@ async def for_step(work: Work) -> Approval | None:
 
 def for_edits(work: Work, commits: list[str]) -> Approval | None:
     """For a step that has landed. Its own edits are covered by an approval of the whole step."""
-    found, given = work.progress.weakening, _given(work) if work.step.approve else None
-    if (
-        not found
-        or not found.diff
-        or (given and given.state == "approved" and {*found.paths} <= {*given.paths})
-    ):
+    found = work.progress.weakening
+    given = _given(work) if work.step.approve or work.step.control else None
+    covered = (
+        found
+        and given
+        and (given.kind, given.state) == ("step", "approved")
+        and {*found.paths} <= {*given.paths}
+    )
+    if not found or not found.diff or covered:
         return given
+    # An earlier iteration's question may still be open.
+    first = given if given and given.state == "needed" else Approval("edits", "needed", [], "", [])
+    suspects = [*(commits if found.own else []), *found.commits, *first.commits]
     return Approval(
-        "edits", "needed", found.paths, _cut(found.diff), (commits if found.own else []) + found.commits
+        "edits",
+        "needed",
+        first.paths + found.paths,
+        _cut(first.diff + found.diff),
+        list(dict.fromkeys(suspects)),
     )
 
 

@@ -2,7 +2,8 @@
 
 import json
 import os
-from sqlite3 import Connection
+from pathlib import Path
+from sqlite3 import Connection, Row
 from typing import Literal, NamedTuple
 
 from treadle.engine.ledger import recorded_checks
@@ -55,8 +56,8 @@ async def audit(
             if mark and (own := checks[mark]) is not None:
                 own = [c for c in own if len(commit.marks) == 1 or not isinstance(c.clause, ChangedPathsOnly)]
                 row = queries.run_row(db, mark.run)
-                folder = plan.folder if plan else repo.root / json.loads(row["paths"])[0]
-                results = await scratch.check(commit.id, own, folder, json.loads(row["red"]) if row else {})
+                places = plan.folders() if plan else _places(row)
+                results = await scratch.check(commit.id, own, places, json.loads(row["red"]) if row else {})
                 failed = tuple(
                     CheckResult(r.check, False, r.fault, r.output) for r in results if not r.passed
                 )
@@ -67,6 +68,11 @@ async def audit(
                 entry = entry._replace(recheck="not in the plan")
             entries.append(entry)
     return entries
+
+
+def _places(run: Row) -> dict[str, Path]:
+    repos = queries.repos(run)
+    return {**(repos if len(repos) > 1 else {}), "packet": Path(run["address"])}
 
 
 def _checks(db: Connection, mark: Mark, plan: Plan | None, secrets: Secrets) -> list[Check] | None:

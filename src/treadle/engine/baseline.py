@@ -97,7 +97,7 @@ class Baseline:
             self._record.unlink()
 
     async def _work(self, journal: Recorder, progress: Progress | None) -> Work:
-        step = replace(self.plan.steps[0], id="baseline", env={}, cwd=".")
+        step = replace(self.plan.steps[0], id="baseline", env={}, cwd=".", repos=tuple(self.plan.repos)[:1])
         return await take_up(Run(replace(self.plan, jobs=1), journal, self.place), step, progress)
 
     def _heard(self, event: Event) -> None:

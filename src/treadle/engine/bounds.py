@@ -22,7 +22,7 @@ async def breach(work: Work) -> Failure | None:
         protected += work.shown(
             checkout, [p for p in paths if is_config(p) or f"{plan.repos[name]}/{p}" in plan.sources]
         )
-        forbidden += work.shown(checkout, scope.forbidden(work.step.scope, paths))
+        forbidden += work.shown(checkout, scope.forbidden(work.step.scope_in(name), paths))
         nested += work.shown(checkout, checkout.now.new_repositories)
     kinds = {
         "changed a protected file": protected,
@@ -47,14 +47,13 @@ async def leak(work: Work) -> Failure | None:
 
 
 def strays(work: Work) -> list[Result]:
-    found = [
-        p
-        for checkout, paths in work.paths()
-        for p in work.shown(checkout, scope.strays(work.step.scope, paths))
-    ]
+    found, lists = [], []
+    for name, (checkout, paths) in zip(work.step.repos, work.paths(), strict=True):
+        found += work.shown(checkout, scope.strays(work.step.scope_in(name), paths))
+        lists += [", ".join(work.shown(checkout, patterns)) for patterns in work.step.scope_in(name).allowed]
     if not found:
         return []
-    allowed = "; and also ".join(", ".join(patterns) for patterns in work.step.scope.allowed)
+    allowed = "; and also ".join(filter(None, lists))
     advice = f"Undo the changes to: {some(found, 100)}\nA changed path must match: {allowed}"
     return [Result(f"out of scope: it changed {some(found)}, outside allowed_paths", False, advice)]
 
@@ -72,13 +71,20 @@ async def submodule_edits(work: Work) -> list[Result]:
     )
 
 
+async def survey(work: Work) -> list[dict[str, str]]:
+    """For each repository, the files that the step may not touch and that no snapshot shows."""
+    pairs = zip(work.step.repos, work.ignored, strict=True)
+    return [await files.survey(work.step.scope_in(name).forbidden) for name, files in pairs]
+
+
 async def _ignored_changes(work: Work) -> list[str]:
     """Once the ignored files are found untouched, they are forgotten: checks and people may change them."""
     progress, found = work.progress, []
     if progress.ignored is None:
         return []
-    for checkout, files, before in zip(work.home, work.ignored, progress.ignored, strict=True):
-        now = await files.survey(work.step.scope.forbidden)
+    for checkout, files, before, now in zip(
+        work.home, work.ignored, progress.ignored, await survey(work), strict=True
+    ):
         for path in sorted(path for path in before.keys() | now.keys() if before.get(path) != now.get(path)):
             copy = files.copy_of(before[path]) if path in before else None
             found += work.shown(

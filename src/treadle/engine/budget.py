@@ -16,12 +16,12 @@ def unmeasurable(budget: Budget, steps: Iterable[Step]) -> list[Problem]:
     limits = {"tokens": budget.max_tokens, "cost": budget.max_cost}
     return [
         Problem(
-            f"--max-{what} cannot be kept: the agent {name} does not report its {what}",
+            f"--max-{what} cannot be kept: the agent {spec.name} does not report its {what}",
             "use --max-time instead",
         )
-        for name in dict.fromkeys(step.agent.name for step in steps)
+        for spec in dict.fromkeys(step.agent for step in steps)
         for what, limit in limits.items()
-        if limit is not None and what not in agents.agent(name).REPORTS
+        if limit is not None and what not in agents.agent(spec).REPORTS
     ]
 
 

@@ -50,7 +50,7 @@ class Cleanup:
         )
         freed = [f"the worktree {folder}" for folder in self.folders]
         if self.depth != "close":
-            unlanded += await self._unlanded(repo, refs, has_branch) if repo else []
+            unlanded += await self._unlanded(repo, has_branch) if repo else []
             freed += [f"the logs in {home.run_folder(run)}"] if home.run_folder(run).exists() else []
             freed += [f"{len(refs)} refs under refs/treadle/{run}/"] if refs else []
             freed += [f"the branch {branch_of(run)}"] if has_branch else []
@@ -82,11 +82,12 @@ class Cleanup:
             found.append(f"{f'changes to {some(paths)}' if paths else 'commits'}, {where}")
         return found
 
-    async def _unlanded(self, repo: Repo, refs: list[str], has_branch: bool) -> list[str]:
+    async def _unlanded(self, repo: Repo, has_branch: bool) -> list[str]:
         found = []
         for name, row in self.rows.items():
-            if row["state"] != "passed" and row["ref"] in refs and not queries.commits(row):
-                found.append(f"the work of {name}, under {row['ref']} ({await repo.resolve(row['ref'])})")
+            if row["state"] != "passed" and row["ref"] and (row["progress"] or not queries.commits(row)):
+                commit = await repo.resolve(row["ref"]) or "in another repository"
+                found.append(f"the work of {name}, under {row['ref']} ({commit})")
         branch = branch_of(self.run)
         others = ("--not", f"--exclude={branch}", "--branches", "--remotes")
         if has_branch and (only := (await repo.git("rev-list", f"refs/heads/{branch}", *others)).split()):
@@ -104,6 +105,13 @@ class Cleanup:
         journal.run(closed=True)
         if self.depth == "close":
             return
+        for root in list(queries.repos(queries.run_row(self.db, self.run)).values())[1:] if repo else ():
+            if repo and (root / ".git").exists():
+                other = Repo(root, repo.pool)
+                deletions = await other.git(
+                    "for-each-ref", "--format=delete %(refname)", f"refs/treadle/{self.run}/"
+                )
+                await other.git("update-ref", "--stdin", stdin=deletions and deletions + "\n")
         if repo:
             await repo.git("update-ref", "--stdin", stdin="".join(f"delete {ref}\n" for ref in refs))
             if has_branch:

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from sqlite3 import Connection, Row
+from typing import Literal
 
 from msgspec import Struct
 
@@ -26,6 +27,10 @@ class Start(Struct, frozen=True, kw_only=True):
     fresh: bool = False
     redo: tuple[str, ...] = ()
     keep: tuple[str, ...] = ()
+    #: Which of the selected steps to do again, beyond `redo`.
+    again: Literal["all", "passed"] | None = None
+    #: With `fresh`: whether the steps that the last run passed count in this one.
+    carry: bool = False
     #: The options that a later `resume` uses again.
     remembered: Mapping[str, object] = {}
 
@@ -44,6 +49,8 @@ class Continuation(Struct, kw_only=True):
     rebased: dict[str, list[str]] = {}
     edited_sources: frozenset[str] = frozenset()
     redo: set[str] = set()
+    #: Steps that count as passed though this run has not run them, with their columns.
+    imported: dict[str, dict[str, object]] = {}
     #: The lanes that hold unfinished work.
     lanes: set[int] = set()
     #: A gate has reported its block, or a person has said no, so the run stays as it is.
@@ -59,8 +66,32 @@ async def survey(
     found.redo, found.kept = (_ids(plan, words, found.problems) for words in (start.redo, start.keep))
     rows = queries.step_rows(db, earlier["id"]) if earlier else {}
     found.rows = rows if continues else {}
-    done = {name for name, row in found.rows.items() if row["state"] == "passed" and name not in found.redo}
-    found.todo = [step for step in plan.steps if not step.skip and step.id not in done]
+    passed = {name for name, row in found.rows.items() if row["state"] == "passed"}
+    if start.carry:
+        names = ("proof", "commits", "answer", "approval")
+        kept = (name for name, row in rows.items() if row["state"] == "passed")
+        found.imported = {
+            name: {"reason": f"from run {found.earlier}", **{n: rows[name][n] for n in names}}
+            for name in kept
+        }
+    if not earlier and (start.carry or not start.fresh):
+        found.imported = {
+            name: {"reason": "from progress.log", "proof": "claimed"} for name in plan.completed
+        }
+    selected = {step.id for step in plan.steps if not step.skip}
+    found.redo |= {"all": selected, "passed": selected & (passed | found.imported.keys()), None: set()}[
+        start.again
+    ]
+    found.imported = {name: columns for name, columns in found.imported.items() if name not in found.redo}
+    done = passed - found.redo
+    found.todo = [
+        step for step in plan.steps if not step.skip and step.id not in done and step.id not in found.imported
+    ]
+    met = selected | done | found.imported.keys()
+    for step in found.todo if plan.strict_needs else ():
+        if lacking := [need for need in step.needs or () if need not in met]:
+            cause = f"blocked_by_dependency: {step.id} needs {some(lacking)}, which has not passed"
+            found.problems.append(Problem(cause, f"run {lacking[0]} first, or name it too"))
     for name, row in found.rows.items():
         rejected = (asked := queries.approval(row)) and asked.state == "rejected" and name not in found.redo
         found.held |= bool(rejected) or row["reason"] == PRODUCT_BLOCKED
@@ -72,7 +103,13 @@ async def survey(
         return found
     before = queries.sources(db, earlier["id"])
     paths = before.keys() | plan.sources.keys()
+    # An edit that `amend --persist` made is neither an agent's, nor a new text for a step that has passed.
+    edits = queries.contract_edits(db, earlier["id"])
+    persisted = {
+        edit["file"] for edit in edits if "file" in edit and edit["digest"] == plan.sources.get(edit["file"])
+    }
     found.edited_sources = frozenset(path for path in paths if before.get(path) != plan.sources.get(path))
+    before = {path: value for path, value in before.items() if path not in persisted}
     # A new run that commits nothing has no need of a clean tree.
     matters = continues or start.fresh or any(step.commit is not None for step in found.todo)
     for name, row in rows.items():
@@ -81,12 +118,14 @@ async def survey(
         if progress.lane:
             await _place_lane(found, name, progress, place.main)
         elif in_use:
-            await _place_unfinished(found, name, progress, {} if place.worktree else before, place.main)
+            await _place_unfinished(found, name, progress, {} if place.worktree else before, place.repos)
         else:
             cause = f"run {found.earlier} left the step {name} unfinished in this checkout"
             found.problems.append(Problem(cause, "go on without --worktree, or start over: --fresh"))
     if continues:
-        await _check_passed(found, [step for step in plan.steps if step.id in done], earlier, place.repos)
+        await _check_passed(
+            found, [step for step in plan.steps if step.id in done], earlier, place.repos, persisted
+        )
     return found
 
 
@@ -110,18 +149,20 @@ def _ids(plan: Plan, words: tuple[str, ...], problems: list[Problem]) -> set[str
         return set()
 
 
-async def _check_passed(found: Continuation, passed: list[Step], run: Row, repos: Mapping[str, Repo]) -> None:
+async def _check_passed(
+    found: Continuation, passed: list[Step], run: Row, repos: Mapping[str, Repo], persisted: set[str]
+) -> None:
     """A passed step counts while its text is the same, and its commit, or a rebased one, is on the branch."""
     on_branch = [await repo.trailers(run["id"], run["start"]) for repo in repos.values()] if passed else []
     for step in (step for step in passed if step.id not in found.kept):
         row = found.rows[step.id]
         commits = queries.commits(row)
-        now = [commits_of[step.id] for commits_of in on_branch if step.id in commits_of]
-        if row["fingerprint"] != step.fingerprint:
+        now = [commit for commits_of in on_branch for commit in commits_of.get(step.id, [])]
+        if row["fingerprint"] != step.fingerprint and str(step.source) not in persisted:
             cause = "its text has changed since"
         elif row["kept"] or len(now) >= len(commits):
-            if commits and not row["kept"] and now != commits:
-                found.rebased[step.id] = now
+            if commits and not row["kept"] and not {*commits} <= {*now}:
+                found.rebased[step.id] = now[-len(commits) :]
             continue
         elif all([await _on_a_branch(commit, repos) for commit in commits]):  # a hook dropped the trailers
             continue
@@ -140,14 +181,15 @@ async def _place_unfinished(
     name: str,
     progress: Progress,
     sources: Mapping[str, str | None],
-    repo: Repo,
+    repos: Mapping[str, Repo],
 ) -> None:
-    base, head = progress.bases[0], await repo.head()
-    usable = all([await repo.resolve(f"{tree}^{{tree}}") for tree in (base.tree, progress.trees[0])])
-    if not usable or not head or head.ref != base.ref:
+    for repo, base, tree in zip(map(repos.get, progress.repos), progress.bases, progress.trees, strict=True):
+        usable = repo and all([await repo.resolve(f"{one}^{{tree}}") for one in (base.tree, tree)])
+        if usable and repo and (head := await repo.head()) and head.ref == base.ref:
+            continue
         if found.continues and not usable:
             found.problems.append(
-                Problem(f"git has pruned the snapshots of the step {name}", "start over: --fresh")
+                Problem(f"the snapshots of the step {name} are gone", "start over: --fresh")
             )
         elif found.continues:
             back = base.ref.removeprefix("refs/heads/") if base.ref != "HEAD" else f"--detach {base.head}"
@@ -157,6 +199,7 @@ async def _place_unfinished(
     # It goes on if nothing new has to come before it.
     waiting = (step.id for step in found.todo if step.id == name or _is_new(found.rows.get(step.id)))
     goes_on = found.continues and name not in found.redo and next(waiting, None) == name
+    goes_on = goes_on and any(step.id == name and step.repos == progress.repos for step in found.todo)
     (found.unfinished if goes_on else found.leftovers)[name] = progress
     if name in found.kept:
         progress.ignored = None

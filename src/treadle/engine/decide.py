@@ -36,6 +36,7 @@ class Verdict(Struct, frozen=True, kw_only=True):
     resumable: bool = False
     changed: bool = False
     has_checks: bool = False
+    overridable: bool = True
     #: What failed, and what sort of thing the first was. `None` until the checks have run.
     failed: tuple[Result, ...] | None = None
     failed_on: str = "checks"
@@ -83,7 +84,8 @@ def decide(history: Sequence[Past], verdict: Verdict, policy: Recovery, now: flo
         return Decision(
             "repair" if trigger and _can_repair(history, verdict, policy) else "fail", _unmet(verdict)
         )
-    if not verdict.failed and verdict.has_checks and verdict.changed and verdict.proven is not False:
+    provable = verdict.overridable and verdict.has_checks and verdict.changed
+    if not verdict.failed and provable and verdict.proven is not False:
         return Decision("pass" if verdict.proven else "prove")
     return _after_error(history, error, verdict, policy)
 
@@ -92,7 +94,7 @@ def _before_checks(
     history: Sequence[Past], error: AgentError, resumable: bool, policy: Recovery, now: float
 ) -> Decision | None:
     failure = _failure(error)
-    if error.halts or error.final:
+    if (error.halts and not (error.retryable and error.kind in policy.retry.class_attempts)) or error.final:
         return Decision("fail", failure)
     if error.waits:
         waits = [past for past in _latest(history, "wait") if past.code == error.kind]

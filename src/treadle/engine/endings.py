@@ -1,5 +1,6 @@
 """What the journal is told when a step passes, fails, or stops for a person or a budget."""
 
+import json
 import time
 from typing import Any
 
@@ -8,12 +9,15 @@ from treadle.engine.attempt import close_attempt
 from treadle.engine.baseline import green_key
 from treadle.engine.decide import Decision, Failure
 from treadle.engine.ledger import Landing
+from treadle.engine.progress import Sequel
 from treadle.engine.work import Work
+from treadle.journal import queries
 from treadle.journal.records import Approval
 from treadle.plan.errors import some
 
 PRODUCT_BLOCKED = "product-blocked"
-AWAITING = "awaiting"
+#: These are not failures: the step waits for a person, goes round again, or has ended the run.
+AWAITING, AGAIN, FINISHED = "awaiting", "again", "finished"
 
 _CATEGORIES = {
     **dict.fromkeys(("checks", "hook"), "product-test"),
@@ -30,53 +34,92 @@ _CATEGORIES = {
 
 
 def passed(work: Work, landing: Landing) -> Failure | None:
+    """Its work has landed. For a gate, and under agent control, that is not the same as being done."""
     step, progress, run = work.step, work.progress, work.run
-    assert progress.answer
-    gate = step.report == "gate"
-    if not work.lane:
+    answer, sequel = progress.answer, progress.sequel
+    assert answer
+    if step.report == "gate":
+        sequel = Sequel("block", Failure(PRODUCT_BLOCKED, PRODUCT_BLOCKED, halts=True))
+    state = {"repeat": "running", "block": "blocked", "fail": "failed"}.get(sequel.action, "passed")
+    if not work.lane and sequel.action != "repeat":
         run.conversations[step.agent.name] = progress.conversation
-    run.answers[step.id] = progress.answer.text
-    asked = approval.for_edits(work, landing.commits)
+    run.answers[step.id] = answer.text
+    asked, edits = approval.for_edits(work, landing.commits), _edits(work)
+    known = (
+        json.loads(queries.step_row(run.journal.db, run.id, step.id)["control"] or "{}")
+        if step.control
+        else {}
+    )
+    proof = "edited-checks" if known.get("proof") == "edited-checks" else progress.proof
+    # After a block or a failure, a resume counts its iterations anew.
+    known |= {
+        "proof": proof,
+        "next": progress.iteration + 1 if state == "running" else 1,
+        "advice": sequel.advice,
+    }
+    why = sequel.failure.text if sequel.failure and state != "passed" else None
     with run.journal.together():
-        close_attempt(work, "blocked" if gate else "passed")
+        close_attempt(work, "blocked" if step.report == "gate" else "passed")
         _add_to_ledger(work, landing)
         run.journal.step(
             step.id,
-            state="blocked" if gate else "passed",
-            reason=PRODUCT_BLOCKED if gate else _edits(work),
-            proof=None if gate else progress.proof,
-            commits=landing.commits,
+            state=state,
+            reason=why or edits or ("its checks passed before any agent ran" if progress.unaided else None),
+            proof=proof if state == "passed" else None,
+            commits=progress.earlier_commits + landing.commits,
             kept=step.commit is None,
             approval=asked and asked._asdict(),
+            control=known if step.control else None,
             flaky=progress.flaky,
             progress=None,
             activity=None,
-            findings=[],
-            failure_report=progress.answer.failure_report or None,
-            answer=progress.answer.text,
+            findings=[(result.check, result.output) for result in sequel.failed],
+            failure_report=answer.failure_report
+            or ({"summary": why} if why and step.report != "gate" else None),
+            answer=answer.text,
             conversation=None if work.lane else progress.conversation,
-            ended_at=time.time(),
+            ended_at=None if state == "running" else time.time(),
         )
         where = "".join(f", {commit[:10]}" for commit in landing.commits)
-        if gate:
+        if state == "passed":
+            although = (
+                f", although {answer.error.message}: its checks fail without the change"
+                if answer.error
+                else ""
+            )
+            run.journal.event("step.passed", f"passed ({proof}){where}{although}", step.id)
+        elif state == "running":
+            rejected = "; its finish was rejected" if sequel.failed else ""
             run.journal.event(
-                "step.blocked", f"{PRODUCT_BLOCKED}: the gate reported its block{where}", step.id, "warning"
+                "step.iterated", f"iteration {progress.iteration} passed{where}{rejected}", step.id
             )
         else:
-            error = progress.answer.error
-            although = f", although {error.message}: its checks fail without the change" if error else ""
-            run.journal.event("step.passed", f"passed ({progress.proof}){where}{although}", step.id)
+            run.journal.event(f"step.{state}", f"{state}: {why}{where}", step.id, "error")
         for text in filter(
-            None, [_edits(work), *(f"flaky: {check} passed only when run again" for check in progress.flaky)]
+            None, [edits, *(f"flaky: {check} passed only when run again" for check in progress.flaky)]
         ):
             run.warn(step.id, text)
     progress.phase = "rest"
-    return Failure(PRODUCT_BLOCKED, PRODUCT_BLOCKED, halts=True) if gate else None
+    return Failure(AGAIN, "") if sequel.action == "repeat" else sequel.failure
+
+
+def needless(work: Work) -> Failure:
+    """The plan's completion checks pass before its agent has run."""
+    work.progress.phase = "rest"
+    work.run.journal.step(
+        work.step.id, state="pending", progress=None, activity=None, started_at=None, control=None
+    )
+    return Failure(FINISHED, "its completion checks pass already")
 
 
 def _edits(work: Work) -> str | None:
-    found = work.progress.weakening
-    return f"{some(found.checks, 3)} passes only with the edits to {some(found.paths)}" if found else None
+    if found := work.progress.weakening:
+        return f"{some(found.checks, 3)} passes only with the edits to {some(found.paths)}"
+    return (
+        f"it passed under a relaxed contract, without {some(work.step.relaxed)}"
+        if work.step.relaxed
+        else None
+    )
 
 
 def _add_to_ledger(work: Work, landing: Landing) -> None:
@@ -87,7 +130,7 @@ def _add_to_ledger(work: Work, landing: Landing) -> None:
         key: result.tests for key, result in work.results.items() if key in run.red and result.tests
     }
     run.ledger.add(landing, step.placed(step.checks))
-    if step.project_checks and work.results and not run.red:
+    if step.project_checks and work.results and not run.red and len(step.repos) == 1:
         run.journal.green(green_key(run.plan, work.trees, step.placed(step.project_checks)))
 
 

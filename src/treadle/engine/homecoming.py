@@ -111,9 +111,8 @@ class Homecoming:
 
     async def _verify(self, scratch: Scratch, commit: str, checks: Sequence[Check], what: str) -> None:
         folder = self.repo.root / json.loads(self.run["paths"])[0]
-        results = await scratch.check(
-            commit, checks, folder if folder.is_dir() else folder.parent, json.loads(self.run["red"])
-        )
+        places = {"packet": folder if folder.is_dir() else folder.parent}
+        results = await scratch.check(commit, checks, places, json.loads(self.run["red"]))
         if failed := [f"  {result.check}\n{result.output}" for result in results if not result.passed]:
             raise Unlanded(
                 "\n".join([f"merged onto the branch, {what} fails its checks:", *failed, self._advice()])
@@ -139,8 +138,10 @@ class Homecoming:
         repo, journal = self.repo, self.journal
         landed = await repo.trailers(journal.id, self.run["start"])
         with journal.together(durable=True):
-            for name in landed.keys() & queries.step_rows(journal.db, journal.id).keys():
-                journal.step(name, commits=[landed[name]])
+            rows = queries.step_rows(journal.db, journal.id)
+            for name in landed.keys() & rows.keys():
+                journal.step(name, commits=landed[name][-max(1, len(queries.commits(rows[name]))) :])
+            journal.run(repos=dict.fromkeys(queries.repos(self.run), str(repo.root)))
             journal.run(workdir=str(repo.root), branch=branch, state="passed", reason=None)
             journal.run(next=f"treadle diff {journal.id}")
             journal.event("run.landed", f"landed on {branch or 'HEAD'}")

@@ -5,7 +5,7 @@ import time
 from msgspec.structs import replace
 
 from treadle.checks.site import Result
-from treadle.engine import bounds, merge, proof, trial
+from treadle.engine import bounds, control, merge, proof, trial
 from treadle.engine.decide import Decision, Failure, Verdict, decide
 from treadle.engine.work import Work
 from treadle.git.repo import Head
@@ -32,8 +32,11 @@ async def judge(work: Work, *, may_be_empty: bool = False) -> Decision:
 
 
 async def _judge(work: Work, may_be_empty: bool) -> Decision:
+    work.read_amendments()
     step, progress = work.step, work.progress
     assert progress.answer
+    # An iteration may have nothing to add, and a merge may leave nothing.
+    excused = progress.merged or progress.unaided or progress.earlier_commits or progress.answer.directive
     breach = await work.snapshot() or await bounds.breach(work)
     verdict = Verdict(
         breach=breach,
@@ -42,12 +45,13 @@ async def _judge(work: Work, may_be_empty: bool) -> Decision:
         resumable=progress.conversation is not None,
         changed=work.changed,
         has_checks=bool(work.checks),
+        overridable=step.overridable,
     )
     while True:
         decision = decide(progress.history, verdict, step.recovery, time.time())
         if decision.action == "check":
             verdict = await _check(
-                work, verdict, step.allow_empty or progress.merged or (may_be_empty and work.followed)
+                work, verdict, bool(step.allow_empty or excused or (may_be_empty and work.followed))
             )
         elif decision.action == "prove":
             verdict = replace(verdict, proven=await _fails_without_change(work))
@@ -56,8 +60,11 @@ async def _judge(work: Work, may_be_empty: bool) -> Decision:
     progress.failed = tuple(replace(result, tests=None) for result in verdict.failed or ())
     progress.failed_on = verdict.failed_on
     if decision.action == "pass":
-        progress.weakening = await proof.weakening(work)
-        progress.proof = "edited-checks" if progress.weakening else "checked" if step.checks else "claimed"
+        progress.sequel = await control.sequel(work)
+        finishing = control.completion_checks(work) if progress.sequel.action == "finish" else []
+        progress.weakening = await proof.weakening(work, work.checks + finishing)
+        edited = progress.weakening or step.relaxed
+        progress.proof = "edited-checks" if edited else "checked" if step.checks or finishing else "claimed"
     return decision
 
 
@@ -93,23 +100,6 @@ async def _check(work: Work, verdict: Verdict, may_be_empty: bool) -> Verdict:
         failed=tuple(result for results in failed.values() for result in results),
         failed_on=next((kind for kind, results in failed.items() if results), "checks"),
     )
-
-
-async def prepare(work: Work) -> Decision | None:
-    """What must hold before an agent is paid: its worktree is set up, and checks that must fail first do."""
-    step, progress = work.step, work.progress
-    progress.answer = None
-    if broken := await trial.furnish(work):
-        progress.failed, progress.failed_on = (broken,), "setup"
-        return Decision("fail", setup_failure(broken))
-    if not step.must_fail_first or progress.primed or work.changed:
-        return None
-    await trial.begin(work)
-    results = await trial.check(work, step.placed(step.checks))
-    await work.put_back(progress.trees)
-    progress.phase, progress.primed = "rest", not all(result.passed for result in results)
-    cause = "must_fail_first: its checks pass before the step has run, so they prove nothing"
-    return None if progress.primed else Decision("fail", Failure("passes_already", cause))
 
 
 def setup_failure(broken: Result) -> Failure:

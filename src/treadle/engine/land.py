@@ -118,7 +118,7 @@ async def finish_landing(work: Work) -> list[str] | None:
         branch = work.run.place.repos[name]
         rebased = (await branch.trailers(work.run.id, checkout.base.head)).get(work.step.id)
         if commit and (rebased or await branch.is_ancestor(commit, "HEAD")):
-            landed[name] = rebased or commit
+            landed[name] = rebased[-1] if rebased else commit
     if not landed:
         return None
     for name, checkout, commit in made:

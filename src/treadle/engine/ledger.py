@@ -75,4 +75,8 @@ class Ledger:
 def recorded_checks(db: Connection, run: str, step: str, secrets: Secrets) -> list[Check] | None:
     """A step's own checks when it last landed, if this journal knows."""
     rows = queries.landings(db, run, step)
-    return [Check.load(one) for one in json.loads(secrets.unmask(rows[-1]["checks"]))] if rows else None
+    return (
+        [Check.load(one) for one in json.loads(secrets.unmask(rows[-1]["checks"], in_json=True))]
+        if rows
+        else None
+    )

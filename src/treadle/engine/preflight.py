@@ -21,11 +21,11 @@ _STATUS_WORDS = {"?": "untracked", "U": "conflicted", "A": "added", "D": "delete
 async def check_agents(plan: Plan, steps: list[Step], pool: Pool) -> Readiness:
     found = Readiness()
     for spec in dict.fromkeys(step.agent for step in steps):
-        one = await agents.agent(spec.name).check(spec, plan.root, pool)
+        one = await agents.agent(spec).check(spec, plan.root, pool)
         found.problems += one.problems
         found.warnings += one.warnings
     for step in steps:
-        limit = agents.agent(step.agent.name).MAX_PROMPT
+        limit = agents.agent(step.agent).MAX_PROMPT
         if limit and (size := len(first_prompt(step))) > limit:
             cause = f"the prompt has {size:,} characters, over {step.agent.name}'s limit of {limit:,}"
             found.problems.append(
@@ -55,7 +55,7 @@ def check_tree(
         hint = (
             f"if run {past.earlier} left them, go on: treadle resume {past.earlier}; or clear them: --fresh"
         )
-    return [Problem(f"{repo.root} has uncommitted changes ({listed})", hint)]
+    return [Problem(f"{repo.root} has uncommitted changes ({listed})", hint, kind="dirty")]
 
 
 def check_copies(plan: Plan, in_worktree: bool) -> list[Problem]:

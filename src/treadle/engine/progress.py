@@ -28,6 +28,18 @@ class Answer(msgspec.Struct, frozen=True):
     bad_news: str | None = None
     denied: tuple[str, ...] = ()
     failure_report: dict[str, Any] = {}
+    #: Under agent control: the action that it asked for, and why.
+    directive: tuple[str, str] | None = None
+
+
+class Sequel(msgspec.Struct, frozen=True):
+    """What follows once an iteration has landed."""
+
+    action: Literal["continue", "repeat", "finish", "block", "fail"] = "continue"
+    failure: Failure | None = None
+    failed: list[Result] = []
+    #: For the next iteration's prompt.
+    advice: str = ""
 
 
 class Weakening(msgspec.Struct):
@@ -48,6 +60,15 @@ class Progress(msgspec.Struct, kw_only=True):
     phase: Phase = "rest"
     #: The lane that it runs in, or 0.
     lane: int = 0
+    repos: tuple[str, ...]
+    iteration: int = 1
+    #: The commits of its earlier iterations, and what those have to tell this one.
+    earlier_commits: list[str] = []
+    earlier_advice: str = ""
+    #: What people have told its agent.
+    steers: list[str] = []
+    #: Whether it is judged before any agent has run.
+    unaided: bool = False
     bases: list[Base]
     #: The last snapshot, and the branch's tip at that time.
     trees: list[str]
@@ -99,7 +120,17 @@ class Progress(msgspec.Struct, kw_only=True):
     proof: Proof | None = None
     weakening: Weakening | None = None
     flaky: list[str] = []
+    sequel: Sequel = Sequel()
     commits: list[str | None] = []
+
+    @property
+    def resumes_turn(self) -> bool:
+        """Whether the next call goes on with a turn that an error has cut."""
+        return (
+            self.kind == "resume"
+            and bool(self.conversation)
+            and [p.action for p in self.history[-1:]] == ["resume"]
+        )
 
     def dump(self) -> object:
         return msgspec.to_builtins(self)

@@ -6,7 +6,7 @@ from textwrap import indent
 from treadle.checks.site import Result
 from treadle.engine.decide import Failure
 from treadle.engine.progress import Progress
-from treadle.plan.model import Step
+from treadle.plan.model import Control, Step
 
 _OWNERSHIP = """# Commit Ownership
 
@@ -30,6 +30,18 @@ _GATE = """# Capability-Gate Outcome
 This task records that a capability is missing. When you have recorded it, give the status BLOCKED, and \
 say no for the next prompt. No other report is accepted."""
 
+_CONTROL = """# Agent Control
+
+This is iteration {iteration} of at most {cap}. Each is a new conversation, and its work is checked \
+and kept. Before you end, you may run one of these commands, once. Without one, the action is "{default}".
+
+- treadle agent-control continue: this task is done, and the next may start
+- treadle agent-control repeat: this task needs another iteration
+- treadle agent-control finish --reason TEXT: the whole plan is done, which the runner then checks
+- treadle agent-control blocked --reason TEXT: a person is needed
+
+At any time, say how far you are with: treadle agent-control progress --cursor WHERE --summary TEXT"""
+
 _CONTINUE = (
     "# Continue\n\nYour last turn on this task was cut short. See what is done already, and finish it."
 )
@@ -38,7 +50,7 @@ _CONTINUE = (
 def first_prompt(step: Step, mask: Callable[[str], str] = str) -> str:
     """The user's own text goes as it is. What treadle adds to it is masked."""
     parts = [*step.preamble, step.body]
-    if step.report != "optional":
+    if step.report in ("required", "gate"):
         if step.checks:
             listed = "\n".join(indent(f"- {check}", "  ").lstrip() for check in step.checks)
             parts.append(
@@ -50,11 +62,38 @@ def first_prompt(step: Step, mask: Callable[[str], str] = str) -> str:
 
 
 def prompt(step: Step, progress: Progress, reports: Mapping[str, str], mask: Callable[[str], str]) -> str:
+    if step.report == "none" and progress.resumes_turn:
+        return "Continue\n"
     parts = [first_prompt(step, mask)]
+    parts += [_control(step.control, progress.iteration)] if step.control else []
+    parts += [mask(progress.earlier_advice)] if progress.earlier_advice else []
+    parts += [f"# A Message from the User\n\n{text}" for text in progress.steers]
     parts += [f"# Report of the Earlier Task {name}\n\n{_quoted(text)}" for name, text in reports.items()]
     parts += [mask(progress.advice)] if progress.advice else []
     parts += [_CONTINUE] if progress.kind == "resume" or progress.waited else []
     return _join(parts)
+
+
+def steer_prompt(step: Step, text: str) -> str:
+    reminder = "When the task is done, end with the completion report, as you were asked."
+    return _join([text, reminder] if step.report in ("required", "gate") else [text])
+
+
+def _control(control: Control, iteration: int) -> str:
+    return _CONTROL.format(iteration=iteration, cap=control.max_iterations, default=control.default_action)
+
+
+def finish_advice(failed: Sequence[Result]) -> str:
+    heading = "# Not Finished\n\nThe last iteration asked to finish, but the completion checks did not pass."
+    return "\n\n".join([heading, *_failures(failed)])
+
+
+def _failures(failed: Sequence[Result]) -> list[str]:
+    parts = []
+    for result in failed:
+        parts.append(f"Failed:\n\n{_quoted(result.check)}")
+        parts += [f"The end of its output:\n\n{_quoted(result.output)}"] if result.output else []
+    return parts
 
 
 def retry_advice(count: int, failure: Failure) -> str:
@@ -71,10 +110,7 @@ def repair_advice(count: int, failure: Failure, failed: Sequence[Result]) -> str
         "working tree, and did not pass. Keep it, and fix only what is unmet. Do not weaken, skip or delete "
         f"a check to make it pass.\n\n{_quoted(failure.text)}"
     ]
-    for result in failed:
-        parts.append(f"Failed:\n\n{_quoted(result.check)}")
-        parts += [f"The end of its output:\n\n{_quoted(result.output)}"] if result.output else []
-    return "\n\n".join(parts)
+    return "\n\n".join(parts + _failures(failed))
 
 
 def _quoted(text: str) -> str:

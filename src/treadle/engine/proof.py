@@ -8,6 +8,7 @@ that were added since, or without those too, since a new test may need a new fix
 import os
 import re
 from collections.abc import Callable
+from pathlib import Path
 from typing import NamedTuple
 
 from msgspec.structs import replace
@@ -47,13 +48,16 @@ def landing_of(work: Work) -> Landing:
 
 def _named(step: Step) -> tuple[str, ...]:
     listed = [path for check in step.checks if isinstance(check, ChangedPathsOnly) for path in check.paths]
-    patterns = [*step.scope.own, *(f"{path}**" if path.endswith("/") else path for path in listed)]
+    patterns = [
+        *(own for repo in step.repos for own in step.scope_in(repo).own),
+        *(f"{path}**" if path.endswith("/") else path for path in listed),
+    ]
     return tuple(pattern for pattern in patterns if pattern.strip("*/"))
 
 
-async def weakening(work: Work) -> Weakening | None:
+async def weakening(work: Work, checks: list[Check]) -> Weakening | None:
     found = Weakening()
-    commands: list[Check | None] = [check for check in work.checks if isinstance(check.clause, Command)]
+    commands: list[Check | None] = [check for check in checks if isinstance(check.clause, Command)]
     for check in commands + [None] * (work.step.commit is not None):
         for edits in await _Probe(work, check).culprits():
             named = matcher(edits.by.named + _named(work.step))
@@ -111,21 +115,30 @@ class _Probe:
         return found
 
     def _inputs(self) -> Callable[[Checkout, str], bool]:
-        work, step = self.work, self.work.step
+        step = self.work.step
         if step.check_inputs is not None:
             return lambda _, path: matcher(step.check_inputs or ())(path)
         if self.check is None:
             return _is_hook
-        executed = shell.scripts(self._line(), work.home[0].repo.root, self._cwd())
-        return lambda _, path: path in executed or inputs.is_input(path)
+        root, cwd = self._where()
+        executed = {root / path for path in shell.scripts(self._line(), root, cwd)}
+        return lambda checkout, path: (
+            inputs.is_input(path) or (bool(executed) and checkout.repo.root / path in executed)
+        )
 
     def _line(self) -> str:
         assert self.check
         return str(self.check.clause)
 
-    def _cwd(self) -> str:
+    def _where(self) -> tuple[Path, str]:
+        """The repository in which the check runs, and its folder there."""
         assert self.check and isinstance(self.check.clause, Command)
-        return os.path.join(self.check.cwd, self.check.clause.cwd)
+        clause, folders = self.check.clause, self.work.run.plan.folders(self.work.roots)
+        start = (
+            folders[clause.repo] if clause.repo else folders[self.check.repo] / self.check.cwd
+        ) / clause.cwd
+        root = next((root for root in self.work.roots.values() if start.is_relative_to(root)), start)
+        return root, os.path.relpath(start, root)
 
     async def _edits(self, landing: Landing, is_input: Callable[[Checkout, str], bool]) -> _Edits:
         found = _Edits(landing, {}, {})
@@ -158,11 +171,13 @@ class _Probe:
         return replace(self.check, clause=replace(self.check.clause, run=rest))
 
     async def _only_new(self, pipeline: shell.Pipeline, edits: _Edits) -> bool:
-        words, name = pipeline.commands[0], self.work.step.repos[0]
-        repo = self.work.checkout(name).repo
-        whole = {word: os.path.normpath(os.path.join(self._cwd(), word)) for word in words[1:]}
-        paths = {os.path.normpath(os.path.join(self._cwd(), word.partition("::")[0])) for word in words[1:]}
-        paths = {path for path in paths if os.path.lexists(repo.root / path)}
+        words, (root, cwd) = pipeline.commands[0], self._where()
+        if not (name := next((name for name in edits.by.starts if self.work.roots[name] == root), None)):
+            return False
+        repo = self.work.run.place.repos[name]
+        whole = {word: os.path.normpath(os.path.join(cwd, word)) for word in words[1:]}
+        paths = {os.path.normpath(os.path.join(cwd, word.partition("::")[0])) for word in words[1:]}
+        paths = {path for path in paths if os.path.lexists(root / path)}
         if paths and paths <= {path for _, path in edits.new_tests}:
             return True
         picked = shell.selectors(words)
@@ -180,7 +195,7 @@ class _Probe:
         if not edits.new_tests or any(inputs.is_test(path) for _, path in edits.edited):
             return False
         for name, start in edits.by.starts.items():
-            paths = await self.work.checkout(name).repo.names("ls-tree", "-r", "-z", "--name-only", start)
+            paths = await self.work.run.place.repos[name].names("ls-tree", "-r", "-z", "--name-only", start)
             if any(map(inputs.is_test, paths)):
                 return False
         return all(inputs.is_config(path) or inputs.splice_for(path) for _, path in edits.edited)

@@ -2,7 +2,7 @@
 
 import asyncio
 import os
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from pathlib import Path
 
 from treadle.checks.junit import Tests
@@ -12,6 +12,7 @@ from treadle.engine.lanes import Lanes
 from treadle.engine.ledger import Ledger
 from treadle.engine.place import Place
 from treadle.git.checkout import Checkout
+from treadle.journal import queries
 from treadle.journal.home import run_folder
 from treadle.journal.recorder import Recorder
 from treadle.plan.digest import file_digest
@@ -43,6 +44,10 @@ class Run:
         self.limits: dict[str, tuple[float, str]] = {}
         #: The plan's files that a person has changed since the run last started.
         self.edited_sources: frozenset[str] = frozenset()
+        #: For each step whose agent is at work, how to steer it.
+        self.steerable: dict[str, Callable[[str], None]] = {}
+        self.detail = plan.detail
+        self.may_be_complete = plan.may_be_complete
         #: The checkouts whose snapshots are up to date.
         self.current: set[Checkout] = set()
         # A run in a worktree leaves the user's checkout free, and the plan's files there with it.
@@ -63,7 +68,15 @@ class Run:
         """The files that the loader read, and that have changed since they were last asked about."""
         stirred = {path: now for path, stamp in self._stamps.items() if (now := _stamp(path)) != stamp}
         self._stamps |= stirred
-        return [path for path in stirred if file_digest(path) != self.plan.sources[path]]
+        theirs = self.persisted() if stirred else set()
+        return [
+            path for path in stirred if file_digest(path) != self.plan.sources[path] and path not in theirs
+        ]
+
+    def persisted(self) -> set[str]:
+        """The steps' files that are as an amendment has left them."""
+        edits = (edit for edit in queries.contract_edits(self.journal.db, self.id) if "file" in edit)
+        return {edit["file"] for edit in edits if file_digest(edit["file"]) == edit["digest"]}
 
     def waiting(self, step: Step, reason: str, until: float | None = None) -> None:
         self._waits[step.id] = (f"{step.id}: {reason}", until)

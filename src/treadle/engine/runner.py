@@ -8,7 +8,7 @@ from contextlib import ExitStack, contextmanager
 
 from msgspec.structs import replace
 
-from treadle.engine import story
+from treadle.engine import steering, story
 from treadle.engine.budget import Meter
 from treadle.engine.continuation import Start
 from treadle.engine.hold import Hold
@@ -80,7 +80,7 @@ async def _live(run: Run, session: Session) -> None:
     again = f"treadle resume {run.id}"
     walking = asyncio.create_task(_walk(run, session))
     tasks = [walking, asyncio.create_task(stay_awake(run.pool)), asyncio.create_task(run.meter.keep_time())]
-    with _alive(run.id, run.pool, walking.cancel):
+    with _alive(run.id, run.pool, walking.cancel, lambda: steering.deliver(run)):
         try:
             story.record_start(run, session)
             story.record_end(run, *await walking)
@@ -101,8 +101,8 @@ async def _live(run: Run, session: Session) -> None:
 
 
 @contextmanager
-def _alive(run: str, pool: Pool, stop: Callable[[], object]) -> Iterator[None]:
-    """Be seen as running, and listen for `treadle stop`."""
+def _alive(run: str, pool: Pool, stop: Callable[[], object], ask: Callable[[], None]) -> Iterator[None]:
+    """Be seen as running, and listen for `stop` and for people's requests."""
     home.run_folder(run).mkdir(mode=0o700, parents=True, exist_ok=True)
     if not home.stop_bell(run).exists():
         os.mkfifo(home.stop_bell(run), 0o600)
@@ -114,8 +114,11 @@ def _alive(run: str, pool: Pool, stop: Callable[[], object]) -> Iterator[None]:
     loop = asyncio.get_running_loop()
 
     def rung() -> None:
-        loop.remove_reader(bell)
-        stop()
+        if b"!" in os.read(bell, 4096):
+            loop.remove_reader(bell)
+            stop()
+        else:
+            ask()
 
     loop.add_reader(bell, rung)
     try:

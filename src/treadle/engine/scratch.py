@@ -26,9 +26,9 @@ class Scratch:
         self._opened = False
 
     async def check(
-        self, commit: str, checks: Sequence[Check], packet: Path, red: Mapping[str, Tests] = {}
+        self, commit: str, checks: Sequence[Check], places: Mapping[str, Path], red: Mapping[str, Tests] = {}
     ) -> list[Result]:
-        """Each distinct check runs once. `packet` is the plan's folder."""
+        """Each distinct check runs once. The `places` that are in this repository are moved here."""
         checks = [
             check for check in {c.key: c for c in checks}.values() if not isinstance(check.clause, RepoClean)
         ]
@@ -50,14 +50,20 @@ class Scratch:
             await outdate_bytecode(worktree.path, checkout.stirred)
             changed = [change.path for change in await origin.changes(f"{commit}^", commit)]
             # A check may call the repository by the name that its folder had on another machine.
-            names = {origin.root.name, *(check.clause.repo for check in checks if check.clause.repo)} - {
-                "packet"
+            names = {
+                name for check in checks for name in (check.repo, check.clause.repo) if name
+            } - places.keys()
+            inside = {
+                name: path
+                for name, path in places.items()
+                if path.is_relative_to(origin.root) and name != "packet"
             }
+            moved = {name: worktree.path / path.relative_to(origin.root) for name, path in inside.items()}
+            moved |= dict.fromkeys(names, worktree.path)
             site = Site(
-                cwd=worktree.path,
-                repos=dict.fromkeys(names, checkout.repo),
-                places={**dict.fromkeys(names, worktree.path), "packet": packet},
-                changed=dict.fromkeys(names, changed),
+                repos=dict.fromkeys(moved, checkout.repo),
+                places={**places, **moved},
+                changed=dict.fromkeys(moved, changed),
                 env={},
                 pool=origin.pool,
                 log=self._log,

@@ -47,6 +47,8 @@ class Session:
     async def examine(self) -> None:
         """Raises `Refused` with the loader's problems and all that it finds itself."""
         problems, place = list(self._problems), self.place
+        if self.plan.unready:
+            raise Refused(*problems, *self.plan.unready)
         latest = await self._take_hold()
         await place.open(self.plan, held=not self.in_worktree)
         has_worktree = self.earlier is not None and self.earlier["workdir"] != self.earlier["repo"]
@@ -123,10 +125,12 @@ class Session:
         self.warnings += found.warnings + preflight.check_copies(plan, self.in_worktree)
         problems = found.problems + unmeasurable(plan.budget, past.todo)
         for name, repo in place.repos.items():
+            if not (steps := [step for step in past.todo if name in step.repos]):
+                continue
             if in_use or plan.fast_forward:
                 place.statuses[name] = await repo.status()
                 problems += preflight.check_tree(plan, repo, place.statuses[name], past, self.start.fresh)
-            problems += await preflight.check_commits(repo, place.heads[name], past.todo, self.id)
+            problems += await preflight.check_commits(repo, place.heads[name], steps, self.id)
         if plan.fast_forward and (head := await place.origin.head()) and not head.branch:
             problems.append(Problem("--parallel-worktrees needs a branch to be checked out"))
         return problems

@@ -1,19 +1,23 @@
 """One step, from its first attempt to its end."""
 
 import asyncio
+import json
 import random
 import time
 
 from treadle.checks.site import Result
-from treadle.engine import approval, endings, land, merge, resume
+from treadle.engine import approval, control, endings, land, merge, resume
 from treadle.engine.attempt import attempt, close_attempt
 from treadle.engine.decide import Decision, Failure, Past
-from treadle.engine.judge import judge, prepare
+from treadle.engine.judge import judge
+from treadle.engine.prepare import prepare
 from treadle.engine.prompt import repair_advice, retry_advice
 from treadle.engine.proof import landing_of
 from treadle.engine.work import Work
 from treadle.git.hooks import Refusal
+from treadle.journal import queries
 
+_DIFF_LINES = 400
 #: When one lane meets one of these, the others on that agent wait too.
 _LIMITS = ("usage_limit", "provider_rate_limit")
 
@@ -34,6 +38,11 @@ async def _run(work: Work, resumed: bool) -> Failure | None:
         for name, checkout, tree in zip(work.step.repos, work.home, work.progress.trees, strict=True):
             landing.changes[name] = await checkout.repo.changes(checkout.base.tree, tree)
         return endings.passed(work, landing)
+    if work.step.control and work.run.may_be_complete and not resumed and work.progress.iteration == 1:
+        work.run.may_be_complete = False
+        if not await control.unmet_completion(work):
+            return endings.needless(work)
+        work.progress.phase = "rest"
     decision = await resume.pick_up(work) if resumed else None
     while True:
         if decision is None:
@@ -85,7 +94,22 @@ async def _land(work: Work) -> Decision | Failure | None:
                 landing.commits = commits
                 outcome = endings.passed(work, landing)
                 await land.post_commit(work)
+                await _show_diff(work)
                 return outcome
+
+
+async def _show_diff(work: Work) -> None:
+    if (level := work.run.detail.diff) == "none":
+        return
+    attempts = queries.attempt_rows(work.run.journal.db, work.run.id, work.step.id)
+    for name, before, after in json.loads(attempts[-1]["spans"]) if attempts else ():
+        patch = await work.checkout(name).repo.patch(
+            before, after, "--stat" if level == "stat" else "--patch"
+        )
+        lines = patch.splitlines()
+        work.run.journal.tell(
+            "step.diff", "\n".join(lines[:_DIFF_LINES] + ["…"] * (len(lines) > _DIFF_LINES)), work.step.id
+        )
 
 
 async def _recover(work: Work, decision: Decision) -> None:
@@ -114,6 +138,8 @@ async def _recover(work: Work, decision: Decision) -> None:
             if action == "repair"
             else retry_advice(count, failure)
         )
+        if action == "retry" and step.report == "none":  # a bare text is sent again as it was
+            progress.advice = ""
         progress.number += 1
         progress.played += 1
         if not step.shared or failure.code == "context_full":

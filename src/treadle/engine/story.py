@@ -1,5 +1,6 @@
 """What the journal is told when a run starts, and when it ends."""
 
+import json
 import os
 import shlex
 import time
@@ -16,7 +17,7 @@ from treadle.git.locate import checkout_id
 from treadle.journal import queries
 from treadle.journal.decisions import decision_outcome
 from treadle.journal.recorder import Recorder
-from treadle.plan.model import Plan
+from treadle.plan.model import AFTER_THROUGH, Plan
 
 #: A run's state, the reason, and the command to type next.
 Outcome = tuple[str, str | None, str]
@@ -26,12 +27,17 @@ def record_start(run: Run, session: Session) -> None:
     plan, past, journal, place = run.plan, session.past, run.journal, run.place
     head, workdir = place.head, place.main.root
     where = {"repo": str(plan.root), "workdir": str(workdir), "branch": head.branch, "state": "running"}
+    where |= {
+        "address": plan.address,
+        "repos": json.dumps({name: str(repo.root) for name, repo in place.repos.items()}),
+    }
     with journal.together():
         if not past.continues:
             journal.add_run(checkout=checkout_id(plan.root), paths=plan.paths, start=head.commit, **where)
         journal.run(**where, options=dict(session.start.remembered), budget=session.budget_flags, red=run.red)
         journal.run(reason=None, next=None, closed=False, started_at=time.time(), ended_at=None)
         journal.sources(plan.sources)
+        journal.adopt_requests(plan.address)
         _record_steps(journal, plan, past)
         if session.baseline.green:
             journal.green(session.baseline.green)
@@ -45,10 +51,11 @@ def record_start(run: Run, session: Session) -> None:
             text += f"checkout {workdir} ({head.branch or 'detached'}), which is the run's until it ends. "
             text += "To keep working there meanwhile, use --worktree"
         journal.event("run.started", text)
+        journal.tell("run.view", str(plan.detail))
         for spec in dict.fromkeys(replace(step.agent, images=()) for step in past.todo):
             rights = f"sandbox {spec.sandbox}{', with network' if spec.network else ''}"
             journal.event(
-                "run.agent", f"agent {spec}, {rights if agents.agent(spec.name).SANDBOXED else 'no sandbox'}"
+                "run.agent", f"agent {spec}, {rights if agents.agent(spec).SANDBOXED else 'no sandbox'}"
             )
         for warning in dict.fromkeys(session.warnings):
             run.warn(None, str(warning))
@@ -77,7 +84,18 @@ def _record_steps(journal: Recorder, plan: Plan, past: Continuation) -> None:
             "proof": None,
             "commits": [],
         }
-        fresh |= {"approval": None} if step.id in past.redo else {}
+        if step.id in past.redo:
+            fresh |= {"approval": None, "control": None, "steers": 0}
+        elif row and row["control"]:  # its earlier iterations stay
+            del fresh["commits"]
+        if step.id in past.imported:
+            fresh |= {
+                "state": "passed",
+                "kept": True,
+                "answer": "",
+                "ended_at": time.time(),
+                **past.imported[step.id],
+            }
         agent = {"agent": step.agent.name, "model": step.agent.model or (row["model"] if row else None)}
         (journal.step if row else journal.add_step)(step.id, **known, **fresh, **agent)
 
@@ -103,7 +121,7 @@ def outcome(run: Run, failures: dict[str, Failure]) -> Outcome:
         return asked
     if failures:  # it was approved while the run was still going
         return "waiting", "approved", again
-    if any(step.skip == "after --through" for step in run.plan.steps):
+    if any(step.skip == AFTER_THROUGH for step in run.plan.steps):
         return "passed", None, f"treadle run {paths}"
     return "passed", None, f"treadle {'land' if run.place.worktree else 'diff'} {run.id}"
 

@@ -1,5 +1,9 @@
 """Giving a step its home: the checkouts or a lane, as they are now or as it left them."""
 
+import json
+
+from msgspec.structs import replace
+
 from treadle.engine.progress import Progress
 from treadle.engine.run import Run
 from treadle.engine.work import Work
@@ -21,9 +25,13 @@ async def _anew(run: Run, step: Step) -> Work:
         if not lane and checkout not in run.current:
             await checkout.start(run.place.statuses.pop(name, None))
             run.current.add(checkout)
+    # A step may write beyond its home, which is then no later step's doing.
+    run.current.intersection_update(home)
+    run.place.statuses.clear()
     earlier = len(queries.attempt_rows(run.journal.db, run.id, step.id))
     progress = Progress(
         lane=lane.number if lane else 0,
+        repos=step.repos,
         bases=[checkout.base for checkout in home],
         trees=[checkout.base.tree for checkout in home],
         tips=[checkout.base.head for checkout in home],
@@ -32,10 +40,17 @@ async def _anew(run: Run, step: Step) -> Work:
         ledger_start=landed,
         ledger_now=landed,
     )
+    if step.control and (row := queries.step_row(run.journal.db, run.id, step.id)):
+        known = json.loads(row["control"] or "{}")
+        progress.iteration, progress.earlier_advice = known.get("next", 1), known.get("advice", "")
+        progress.earlier_commits = queries.commits(row)
+        known |= {"iteration": progress.iteration, "max_iterations": step.control.max_iterations}
+        run.journal.step(step.id, control=known)
     return Work(run, step, home, progress, lane)
 
 
 async def _again(run: Run, step: Step, progress: Progress) -> Work:
+    step = replace(step, repos=progress.repos)
     base = progress.bases[0]
     lane = await run.lanes.reopen(progress.lane, base.head) if progress.lane else None
     home = [lane.checkout] if lane else [run.place.checkouts[name] for name in step.repos]

@@ -87,9 +87,8 @@ async def check(work: Work, checks: Sequence[Check], *, old_inputs: bool = False
     """Run checks on the working trees as they are. The caller puts them back."""
     run, names = work.run, work.step.repos
     site = Site(
-        cwd=work.home[0].repo.root,
         repos={name: checkout.repo for name, checkout in zip(names, work.home, strict=True)},
-        places={**work.roots, "packet": run.plan.folder},
+        places=run.plan.folders(work.roots),
         changed={name: paths for name, (_, paths) in zip(names, work.paths(), strict=True)},
         left_alone={
             name: frozenset({*checkout.loose, *checkout.base.unseen} - {*paths})

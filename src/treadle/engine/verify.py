@@ -45,9 +45,8 @@ async def verify_steps(plan: Plan, steps: Sequence[Step], warnings: list[str]) -
         found = []
         for step in steps:
             site = Site(
-                cwd=plan.repos[step.repos[0]],
                 repos={name: repos[name] for name in step.repos},
-                places={**plan.repos, "packet": plan.folder},
+                places=plan.folders(),
                 changed=changed,
                 env={},
                 pool=pool,

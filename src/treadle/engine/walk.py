@@ -5,13 +5,14 @@ import time
 from collections.abc import Mapping
 
 from treadle.engine.decide import Failure
-from treadle.engine.endings import AWAITING
+from treadle.engine.endings import AGAIN, AWAITING, FINISHED
 from treadle.engine.order import Order
 from treadle.engine.progress import Progress
 from treadle.engine.run import Run
 from treadle.engine.step import run_step
 from treadle.engine.take_up import take_up
 from treadle.engine.work import Work
+from treadle.journal import queries
 from treadle.plan.errors import some
 from treadle.plan.model import Step
 
@@ -77,12 +78,13 @@ class Walk:
             self.run.journal.step(step.id, state="failed", reason=failure.text)
             return failure
         _announce(work, resumed)
-        failure = await run_step(work, resumed)
+        while (failure := await run_step(work, resumed)) and failure.code == AGAIN:
+            work, resumed = await take_up(self.run, step, None), False
         if failure is None and work.lane:
             self.run.lanes.give_back(work.lane)
         elif failure and work.progress.ended:
             self._leftovers.append(work)
-        elif failure and not work.lane:  # it keeps the checkout
+        elif failure and failure.code == AWAITING and not work.lane:  # it keeps the checkout
             self._halted = True
         return failure
 
@@ -92,7 +94,14 @@ class Walk:
         if trouble := task.exception():
             self._trouble, self._halted = self._trouble or trouble, True
             return
-        if failure := task.result():
+        if (failure := task.result()) and failure.code == FINISHED:
+            self._halted = True
+            for name, row in queries.step_rows(self.run.journal.db, self.run.id).items():
+                if row["state"] == "pending":
+                    self.run.journal.step(
+                        name, state="skipped", reason=f"the plan is finished: {failure.text}"
+                    )
+        elif failure:
             self.failures[step.id] = failure
             if failure.code == AWAITING:
                 return

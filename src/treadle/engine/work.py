@@ -1,5 +1,6 @@
 """A step's work: its changes to the repositories of its home, kept and put back."""
 
+import json
 import os
 from collections.abc import AsyncIterator, Collection, Iterator, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager
@@ -16,7 +17,9 @@ from treadle.git import ready
 from treadle.git.checkout import Checkout
 from treadle.git.history import untangle
 from treadle.git.ignore import caches_in
+from treadle.journal import queries
 from treadle.plan.clauses import ChangedPathsOnly
+from treadle.plan.contract import amended
 from treadle.plan.errors import some
 from treadle.plan.model import Check, Step
 from treadle.plan.naming import safe_name
@@ -86,6 +89,13 @@ class Work:
                 found |= {check.key: check for check in other.placed(lasting) if check.key not in found}
         return list(found.values())
 
+    def read_amendments(self) -> None:
+        if edits := queries.contract_edits(self.run.journal.db, self.run.id, self.step.id):
+            self.step = amended(
+                self.run.steps[self.step.id],
+                json.loads(self.run.secrets.unmask(json.dumps(edits), in_json=True)),
+            )
+
     def checkout(self, name: str) -> Checkout:
         return self.home[self.step.repos.index(name)]
 
@@ -126,6 +136,9 @@ class Work:
         repo, base = checkout.repo, checkout.base
         head = await repo.head()
         await checkout.scan()
+        persisted = self.run.persisted()
+        if edits := [change for change in checkout.now.changes if f"{repo.root}/{change.path}" in persisted]:
+            await checkout.absorb(edits)
         if head and head.ref == base.ref:
             failure = await self._settle_commits(at, checkout, head.commit)
             if self.step.commit is not None and not failure and (what := ready.unfinished(repo)):
@@ -224,6 +237,7 @@ class Work:
         for checkout, tree, tip in zip(self.home, trees, self.progress.tips, strict=True):
             repo = checkout.repo
             await checkout.scan(again=True)
+            spare = {*spare, *map(Path, self.run.persisted())}
             written = [
                 c for c in await repo.changes(tree, checkout.now.tree) if repo.root / c.path not in spare
             ]

@@ -68,7 +68,7 @@ class Files:
         except Invalid:
             return None
 
-    def document(self, path: Path) -> Document:
+    def document(self, path: Path, *, aliases: bool = False) -> Document:
         reader, text = self.reader(path), self.text(path)
         if not (found := _FRONT.match(text)):
             # A contract that is taken for prose would be dropped without a word.
@@ -84,7 +84,7 @@ class Files:
             raise reader.problem(
                 line, "the front matter has no closing line", "end it with a line that is just ---"
             )
-        front = read_yaml(reader, found[2], line + 1, aliases=False) or Node({}, line)
+        front = read_yaml(reader, found[2], line + 1, aliases=aliases) or Node({}, line)
         return Document(reader, front, found[2], text[found.end() :], found[0].count("\n") + 1)
 
 

@@ -31,7 +31,7 @@ def folder_steps(slicer: Slicer, folder: Path) -> list[Step]:
         reader.problem(0, "the folder has no steps", f"a step is a file named like 10-add-login.md{others}")
     slices = _read_all(slicer, numbered, folder)
     _refuse_notes(slices)
-    _check_ids(slices, complete=len(slices) == len(numbered))
+    check_ids(slices, complete=len(slices) == len(numbered))
 
     shared = [_as_context(one) for one in slices if one.name.specification]
     steps = []
@@ -90,7 +90,7 @@ def _refuse_notes(slices: list[Slice]) -> None:
         )
 
 
-def _check_ids(slices: list[Slice], complete: bool) -> None:
+def check_ids(slices: list[Slice], complete: bool) -> None:
     """Without `complete`, an unknown id may be that of a file which could not be read."""
     every = {one.id for one in slices}
     earlier: dict[str, Slice] = {}

@@ -39,7 +39,6 @@ class Engine(Struct, frozen=True):
 
 
 class FrontMatter(StepDefaults, frozen=True, kw_only=True):
-    later = StepDefaults.later | {"agent_control", "execution"}
     aliases: ClassVar[dict[str, str]] = {"agent": "engine"}
 
     id: Slug | None = None

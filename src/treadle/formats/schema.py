@@ -7,6 +7,7 @@ A format declares its keys as a `Struct`, and this module does the rest:
 - `Annotated[T, From(S, convert)]` reads an `S`, and converts it. A `ValueError` is a problem.
 - A Struct may have `short` (the field that a bare string fills), `aliases`, `later` (keys that
   treadle knows and cannot run yet) and `tolerant` (unknown keys pass, with a warning if they look misspelt).
+- Its `finding` is the kind that its problems have in a lint.
 """
 
 import types
@@ -68,8 +69,8 @@ class Reader:
         self.problems = problems
         self.warnings = warnings
 
-    def problem(self, line: int, cause: str, hint: str | None = None) -> Invalid:
-        self.problems.append(Problem(cause, hint, self.file, line or None))
+    def problem(self, line: int, cause: str, hint: str | None = None, kind: str | None = None) -> Invalid:
+        self.problems.append(Problem(cause, hint, self.file, line or None, kind))
         return Invalid()
 
     def warn(self, line: int, cause: str, hint: str | None = None) -> None:
@@ -99,7 +100,14 @@ class Reader:
         if kind is Any:
             return node.plain()
         if isinstance(kind, type) and issubclass(kind, Struct):
-            return self._struct(node, kind, name, base)
+            known = len(self.problems)
+            try:
+                return self._struct(node, kind, name, base)
+            finally:
+                if hasattr(kind, "finding"):
+                    self.problems[known:] = [
+                        p._replace(kind=p.kind or kind.finding) for p in self.problems[known:]
+                    ]
         return self._scalar(node, kind, name)
 
     def _scalar(self, node: Node, kind: Any, name: str) -> Any:
@@ -173,7 +181,7 @@ class Reader:
                         values[field] = self.read(item, field_kind, label, getattr(base, field, None))
             elif not getattr(kind, "tolerant", False):
                 self.problem(item.line, f"unknown key {spelt!r}", suggest(spelt, fields))
-            elif _looks_misspelt(spelt, fields.keys() - entries.keys()):
+            elif looks_misspelt(spelt, fields.keys() - entries.keys()):
                 self.warn(item.line, f"unknown key {spelt!r} is ignored", suggest(spelt, fields))
         if base is not None:
             return self._checked(node, name, lambda given: replace(base, **given), values)
@@ -217,12 +225,13 @@ def _fields(kind: type[Struct]) -> tuple[dict[str, tuple[str, Any]], list[str]]:
     ]
 
 
-def _looks_misspelt(word: str, keys: Iterable[str]) -> bool:
+def looks_misspelt(word: str, keys: Iterable[str]) -> bool:
     import difflib
 
     return bool(difflib.get_close_matches(word.lower(), keys, cutoff=0.8))
 
 
+@cache
 def keys_of(kind: type[Struct]) -> dict[str, Any]:
     return {key: field_kind for key, (_, field_kind) in _fields(kind)[0].items()}
 

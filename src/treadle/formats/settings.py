@@ -1,9 +1,10 @@
 """Settings, and their precedence: flags, environment, project, user, built-in."""
 
 import os
+import re
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Annotated, ClassVar
+from typing import Annotated, ClassVar, Literal
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -11,10 +12,12 @@ from msgspec.structs import replace
 from treadle.agents import NAMES
 from treadle.formats import promptgrinder
 from treadle.formats.amounts import Count, Dollars, Tokens
+from treadle.formats.control import AgentControl, Execution
 from treadle.formats.files import Files
 from treadle.formats.schema import From, Reader, keys_of
 from treadle.formats.values import Duration, InsidePath, Message, Pattern, PositiveDuration
 from treadle.formats.verify import Verify
+from treadle.plan.detail import LogMode, ToolOutput
 from treadle.plan.errors import suggest
 from treadle.plan.model import AgentSpec, Approval, Furnishing, Sandbox
 from treadle.plan.nodes import Node
@@ -28,6 +31,7 @@ _LATER_AGENTS |= {"openai", "anthropic", "xai", "openrouter"}
 def agent_spec(text: str) -> AgentSpec:
     """`NAME`, `NAME:MODEL` or `cmd:COMMAND`."""
     name, _, rest = (part.strip() for part in text.partition(":"))
+    name = "simulated" if name == "simulation" else re.sub(r"(_agent|_cli)?(_sdk)?$", "", name)
     if name in _LATER_AGENTS:
         raise ValueError(
             f"the agent {name!r} is not supported by this version of treadle", "try it as 'cmd:COMMAND'"
@@ -62,6 +66,8 @@ class StepDefaults(Struct, frozen=True, kw_only=True):
     must_fail_first: bool = False
     approve: bool = False
     check_retries: int = 0
+    agent_control: AgentControl | None = None
+    execution: Execution = Execution()
 
 
 class Config(StepDefaults, frozen=True, kw_only=True):
@@ -89,7 +95,18 @@ class Config(StepDefaults, frozen=True, kw_only=True):
         return Furnishing(self.copy, self.setup, self.check_timeout)
 
 
-class Flags(Struct, frozen=True, kw_only=True):
+class DetailKeys(Struct, frozen=True, kw_only=True):
+    """The fields of `Detail`, where they are set."""
+
+    log_mode: LogMode | None = None
+    tool_output: ToolOutput | None = None
+    thinking: Literal["show", "hide"] | None = None
+    diff: Literal["none", "stat", "full"] | None = None
+    log_meta: Literal["none", "full"] | None = None
+    events_mode: Literal["compact", "full", "off"] | None = None
+
+
+class Flags(DetailKeys, frozen=True, kw_only=True):
     """The options of `run` that shape the Plan. They win over config files and over a step's own keys."""
 
     agent: Agent | None = None
@@ -107,6 +124,12 @@ class Flags(Struct, frozen=True, kw_only=True):
     shared_context: bool = False
     from_step: str | None = None
     through: str | None = None
+    only: tuple[str, ...] = ()
+    phase: int | None = None
+    remaining: bool = False
+    verify_first: bool | None = None
+    repair: bool = False
+    cli_confirmation: Literal["off", "warn", "require"] | None = None
     keep_going: bool = False
     allow_red: bool = False
     jobs: Count | None = None
@@ -120,18 +143,22 @@ class Flags(Struct, frozen=True, kw_only=True):
 def read_flags(files: Files, options: Mapping[str, object]) -> Flags:
     flags = Flags()
     for key, value in options.items():
+        if key == "agent" and not isinstance(value, str):
+            flags = replace(flags, agent=AgentSpec(type(value).__name__, instance=value))
+            continue
         label = "--" + key.removesuffix("_step").replace("_", "-")
         flags = files.reader(label).over(flags, Node.of({key: value}))
     return flags
 
 
-def read_config(files: Files, root: Path, folder: bool) -> Config:
-    """`folder` says whether the plan is one, since PromptGrinder has separate settings for those."""
+def read_config(files: Files, root: Path, folder: bool | None) -> Config:
+    """`folder` picks among PromptGrinder's settings for slices. With `None`, those are not read."""
     user = Path(os.environ.get("XDG_CONFIG_HOME") or Path.home() / ".config", "treadle")
     config = Config()
-    for theirs, ours in zip(promptgrinder.levels(files, root), (user, root / ".treadle", None), strict=True):
+    levels = [[], [], []] if folder is None else promptgrinder.levels(files, root)
+    for theirs, ours in zip(levels, (user, root / ".treadle", None), strict=True):
         for reader, settings in theirs:
-            config = _over(config, reader, Node.of(settings.as_ours(folder)))
+            config = _over(config, reader, Node.of(settings.as_ours(bool(folder))))
         if ours is None:
             continue
         if (misnamed := ours / "config.yml").exists():

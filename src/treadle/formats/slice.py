@@ -11,14 +11,13 @@ from msgspec.structs import replace
 from treadle import agents
 from treadle.checks import scope
 from treadle.formats import verify
-from treadle.formats.files import Document, Files, read_yaml
+from treadle.formats.files import Document, read_yaml
 from treadle.formats.front_matter import ExpectedPaths, FrontMatter
 from treadle.formats.names import Name
+from treadle.formats.project import Project
 from treadle.formats.roles import Role, Roles
 from treadle.formats.schema import Invalid, Reader
-from treadle.formats.settings import Config, Flags, StepDefaults
-from treadle.plan.clauses import Clause, Command, RepoClean
-from treadle.plan.digest import digest
+from treadle.plan.clauses import Command
 from treadle.plan.model import AgentSpec, Scope, Step
 
 _COMMIT_TYPES = {"implement": "feat", "test": "test", "verify": "chore", "review": "chore"}
@@ -45,24 +44,30 @@ class Slice(NamedTuple):
 class Slicer:
     """Makes steps from slices, with one project's settings."""
 
-    def __init__(self, files: Files, root: Path, config: Config, flags: Flags) -> None:
-        self.files, self.root, self.config, self.flags = files, root, config, flags
-        self._roles = Roles(files, root)
-        self._defaults = FrontMatter(**{key: getattr(config, key) for key in StepDefaults.__struct_fields__})
-        self._names = {root.name: root.name, ".": root.name, "packet": "packet"}
-        self._project_checks = verify.resolve(flags.verify or config.verify, self._names)
-        self._agent = config.agent or AgentSpec(agents.default_name())
+    def __init__(self, project: Project) -> None:
+        self.project = project
+        self.files, self.root, self.config, self.flags = (
+            project.files,
+            project.root,
+            project.config,
+            project.flags,
+        )
+        self._roles = Roles(self.files, self.root)
+        self._defaults = FrontMatter(**project.defaults)
+        self._agent = self.config.agent or AgentSpec(agents.default_name())
 
     def read(self, name: Name) -> Slice | None:
         """`None` where the file cannot be read at all, which has been reported."""
         try:
-            document = self.files.document(name.path)
+            return self.slice(name, self.files.document(name.path))
         except Invalid:
             return None
+
+    def slice(self, name: Name, document: Document) -> Slice:
         reader = document.reader
         keys = reader.over(self._defaults, document.front, "the front matter")
-        if keys.protect:  # a step adds to the project's list, and lifts it only with an empty one
-            keys = replace(keys, protect=tuple(dict.fromkeys((*self.config.protect, *keys.protect))))
+        if keys.protect:
+            keys = replace(keys, protect=self.project.protected(keys))
         if keys.expected_paths is None and "expected_paths" in document.body:
             keys = replace(keys, expected_paths=_expected_in_body(document))
         line = document.front.line_of("role") if document.front else 0
@@ -72,52 +77,33 @@ class Slicer:
 
     def step(self, one: Slice, *, context: tuple[str, ...] = ()) -> Step:
         """The step as a single work order. A folder's habits are added by its loader."""
-        keys, body = one.keys, one.document.body
-        checks = verify.resolve(keys.verify, self._names)
+        keys, project, title = one.keys, self.project, _title(one)
+        checks = verify.resolve(keys.verify, project.names)
         if self.flags.run_validation:
             checks += tuple(Command(run=line) for line in keys.validation)
-        commits = not self.flags.no_commit and not _owns_commits((*checks, *self._project_checks))
-        applies = commits or self.flags.verify or _owns_commits(self._project_checks)
-        project_checks = self._project_checks if applies else ()
-        checks += project_checks
-        if keys.must_fail_first and not checks and not self.config.must_fail_first:
-            one.problem("must_fail_first", "'must_fail_first' needs a check that can fail", "add 'verify'")
-        recovery = keys.recovery
-        if self.flags.recovery_attempts is not None:
-            recovery = replace(recovery, recovery_attempts=self.flags.recovery_attempts)
-        title = _title(one)
+        shared = project.step_fields(
+            one.document,
+            keys,
+            checks,
+            subject=_subject(one, title),
+            repos=(project.name,),
+            names=project.names,
+        )
         return Step(
             id=one.id,
             title=title,
             source=one.name.path,
-            fingerprint=digest(f"{one.document.front_text.strip()}\0{body.strip()}".encode()),
             preamble=tuple(part for part in (keys.semantics(), *context) if part),
-            body=body,
             needs=(keys.depends_on or ()) if self.flags.parallel_worktrees else keys.depends_on,
             labels=keys.labels,
             role=keys.role,
-            repos=(self.root.name,),
             cwd=keys.working_directory,
             env=keys.env,
             agent=self._agent_for(one),
-            script=keys.simulate,
-            timeout=keys.timeout or None,
-            idle_timeout=keys.idle_timeout,
-            check_timeout=keys.check_timeout,
-            checks=tuple(check for at, check in enumerate(checks) if check not in checks[:at]),
-            project_checks=project_checks,
-            check_retries=keys.check_retries,
-            check_inputs=self.config.check_inputs,
-            # As a project's default, it is about a step's own checks: the project's have just passed.
-            must_fail_first=keys.must_fail_first
-            and bool(keys.verify if self.config.must_fail_first else checks),
-            approve=keys.approve,
             priority=keys.priority,
             scope=_scope(one),
             report="gate" if keys.gate_outcome else "optional",
-            allow_empty=keys.allow_empty is not False,
-            recovery=recovery,
-            commit=(keys.commit or _subject(one, title)) if commits else None,
+            **shared,
         )
 
     def _check(self, one: Slice) -> None:
@@ -162,7 +148,8 @@ class Slicer:
             models += [self.config.model, self._agent.model]
         return AgentSpec(
             chosen.name,
-            program=chosen.program or self._program(chosen.name),
+            program=chosen.program or self.project.program(chosen.name),
+            instance=chosen.instance,
             model=next((model for model in models if model), None) if chosen.name != "cmd" else None,
             effort=flags.effort or (engine.effort if its_own else None) or keys.effort,
             profile=engine.profile if its_own else None,
@@ -172,10 +159,6 @@ class Slicer:
             web_search=keys.web_search if engine.web_search is None else engine.web_search,
             images=_images(one),
         )
-
-    def _program(self, agent: str) -> str | None:
-        program = self.config.programs.get(agent)
-        return str(self.root / Path(program).expanduser()) if program and "/" in program else program
 
 
 def _check_lane_keys(one: Slice) -> None:
@@ -188,10 +171,6 @@ def _check_lane_keys(one: Slice) -> None:
         )
     if keys.gate_outcome:
         one.problem("gate_outcome", "a capability gate cannot run with --parallel-worktrees")
-
-
-def _owns_commits(checks: tuple[Clause, ...]) -> bool:
-    return any(isinstance(check, RepoClean) for check in checks)
 
 
 def _scope(one: Slice) -> Scope:

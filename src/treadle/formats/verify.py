@@ -54,9 +54,9 @@ def _read(reader: Reader, node: Node, name: str) -> tuple[Entry, ...]:
         if key not in _KEYS:
             of_command = key in clauses.Command.__struct_fields__
             hint = "a command's fields go under 'commands'" if of_command else suggest(key, _KEYS)
-            reader.problem(item.line, f"unknown verify clause {key!r}", hint)
+            reader.problem(item.line, f"unknown verify clause {key!r}", hint, "unknown_verify_clause")
     entries = []
-    for kind in (kind for kind in _KINDS if kind.key in given):
+    for kind in (kind for kind in _KINDS if kind.key in given and given[kind.key].value is not None):
         value = given[kind.key]
         for item in value.value if isinstance(value.value, list) else [value]:
             with suppress(Invalid):
@@ -111,7 +111,9 @@ def resolve(entries: tuple[Entry, ...], names: Mapping[str, str]) -> tuple[claus
 def _placed(entry: Entry, names: Mapping[str, str]) -> clauses.Clause:
     def known(name: str) -> str:
         if name not in names:
-            entry.reader.problem(entry.line, f"unknown repository {name!r}", suggest(name, names))
+            entry.reader.problem(
+                entry.line, f"unknown repository {name!r}", suggest(name, names), "unknown_verify_repo"
+            )
         return names.get(name, name)
 
     def word(text: str) -> str:

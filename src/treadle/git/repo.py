@@ -183,14 +183,14 @@ class Repo:
     async def detach(self, commit: str) -> None:
         await self.git("update-ref", "--no-deref", "-m", "treadle: lane", "HEAD", commit)
 
-    async def trailers(self, run: str, since: str) -> dict[str, str]:
-        """For each of a run's steps that has a commit on this branch, the newest one."""
+    async def trailers(self, run: str, since: str) -> dict[str, list[str]]:
+        """The commits that each of a run's steps has on this branch, oldest first."""
         args = ("log", "-z", "--format=%H%n%B", "--ignore-missing", "-F", f"--grep=Treadle-Run: {run}")
-        found: dict[str, str] = {}
+        found: dict[str, list[str]] = {}
         for text in await self.names(*args, "HEAD", f"^{since}", "--"):
             for mark in marks(text):
                 if mark.run == run:
-                    found.setdefault(mark.step, text.partition("\n")[0])
+                    found.setdefault(mark.step, []).insert(0, text.partition("\n")[0])
         return found
 
 

@@ -4,8 +4,10 @@ import os
 import sqlite3
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
+from contextvars import ContextVar
+from pathlib import Path
 
-from treadle.journal.home import home, make_home
+from treadle.journal.home import home, make_home, private_home
 from treadle.plan.errors import Problem, Refused
 from treadle.process import locks
 
@@ -18,6 +20,8 @@ CREATE TABLE runs (
     id TEXT PRIMARY KEY,
     checkout TEXT NOT NULL,          -- an id kept in the git folder, which survives a move
     paths TEXT NOT NULL,             -- json: the plan's files or folder
+    address TEXT NOT NULL,           -- the first of those, absolute
+    repos TEXT NOT NULL,             -- json: where it works in each of its repositories
     repo TEXT NOT NULL, workdir TEXT NOT NULL, branch TEXT,
     start TEXT NOT NULL,             -- the commit at which the run began
     options TEXT NOT NULL DEFAULT '{{}}',   -- json: the flags that `resume` remembers
@@ -45,6 +49,8 @@ CREATE TABLE steps (
     progress TEXT,                   -- json: how to go on with an unfinished step
     approval TEXT,                   -- json: what a person was asked, and answered
     flaky TEXT NOT NULL DEFAULT '[]',      -- json: the checks that passed only when run again
+    control TEXT,                    -- json: how far it is, under agent control
+    steers INTEGER NOT NULL DEFAULT 0,
     answer TEXT, conversation TEXT, workdir TEXT,
     started_at REAL, ended_at REAL,
     PRIMARY KEY (run, id)
@@ -68,6 +74,15 @@ CREATE TABLE landings (              -- a row each time that a step passes
     rejected INTEGER NOT NULL DEFAULT 0
 );
 CREATE INDEX landings_by_step ON landings (run, step);
+CREATE TABLE requests (              -- what people have asked of a run: steer, amend, relax, view
+    id INTEGER PRIMARY KEY,
+    run TEXT NOT NULL,               -- or a plan's address, until its first run starts
+    step TEXT, kind TEXT NOT NULL,
+    value TEXT NOT NULL,             -- json
+    author TEXT NOT NULL, reason TEXT, timing TEXT,
+    state TEXT NOT NULL DEFAULT 'applied', note TEXT, time REAL NOT NULL
+);
+CREATE INDEX requests_by_run ON requests (run);
 CREATE TABLE green (key TEXT PRIMARY KEY) WITHOUT ROWID;   -- a tree, and checks that passed on it
 CREATE TABLE events (
     id INTEGER PRIMARY KEY, time REAL NOT NULL, run TEXT NOT NULL, step TEXT,
@@ -78,15 +93,22 @@ PRAGMA user_version = {VERSION};
 COMMIT;
 """
 
+_in_memory: ContextVar[sqlite3.Connection | None] = ContextVar("in_memory", default=None)
+
 
 @contextmanager
 def connect(*, create: bool = False) -> Iterator[sqlite3.Connection]:
     """The journal. Where there is none yet, and without `create`, an empty one in memory."""
+    if db := _in_memory.get():
+        yield db
+        return
     path = home() / "journal.db"
     if create and not path.exists():
         _create()
     with closing(
-        sqlite3.connect(path, timeout=30, isolation_level=None) if path.exists() else scratch()
+        sqlite3.connect(path, timeout=30, isolation_level=None, check_same_thread=False)
+        if path.exists()
+        else scratch()
     ) as db:
         db.row_factory = sqlite3.Row
         try:
@@ -100,9 +122,23 @@ def connect(*, create: bool = False) -> Iterator[sqlite3.Connection]:
         yield db
 
 
+@contextmanager
+def embedded() -> Iterator[None]:
+    """Meanwhile, the journal is in memory, and logs and locks are in a folder that is then removed."""
+    import tempfile
+
+    with tempfile.TemporaryDirectory(prefix="treadle-") as folder, closing(scratch()) as db:
+        tokens = _in_memory.set(db), private_home.set(Path(folder).resolve())
+        try:
+            yield
+        finally:
+            _in_memory.reset(tokens[0])
+            private_home.reset(tokens[1])
+
+
 def scratch() -> sqlite3.Connection:
     """An empty journal in memory."""
-    db = sqlite3.connect(":memory:", isolation_level=None)
+    db = sqlite3.connect(":memory:", isolation_level=None, check_same_thread=False)
     db.row_factory = sqlite3.Row
     db.executescript(_SCHEMA)
     return db

@@ -1,10 +1,18 @@
 """Where things are in the state folder."""
 
 import os
+from contextvars import ContextVar
 from pathlib import Path
+
+from treadle.plan.naming import safe_name
+
+#: An embedded run's own state folder.
+private_home: ContextVar[Path | None] = ContextVar("private_home", default=None)
 
 
 def home() -> Path:
+    if private := private_home.get():
+        return private
     if chosen := os.environ.get("TREADLE_HOME"):
         return Path(chosen).expanduser().resolve()
     return Path(os.environ.get("XDG_STATE_HOME") or Path.home() / ".local/state", "treadle").resolve()
@@ -12,6 +20,8 @@ def home() -> Path:
 
 def make_home() -> Path:
     home().mkdir(mode=0o700, parents=True, exist_ok=True)
+    if not (ignore := home() / ".gitignore").exists():  # in case it is inside a repository
+        ignore.write_text("*\n")
     return home()
 
 
@@ -21,6 +31,10 @@ def run_folder(run: str) -> Path:
 
 def worktrees(run: str) -> Path:
     return home() / "worktrees" / run
+
+
+def control_folder(run: str, step: str) -> Path:
+    return run_folder(run) / "control" / safe_name(step)
 
 
 def live_lock(run: str) -> Path:

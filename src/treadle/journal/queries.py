@@ -4,10 +4,22 @@ import json
 import os
 import time
 from collections.abc import Sequence
+from pathlib import Path
 from sqlite3 import Connection, Row
+from typing import Any
 
-from treadle.journal.home import live_lock
-from treadle.journal.records import Approval, Attempt, Event, FailedCheck, RunStatus, StepStatus
+from treadle.journal import directives
+from treadle.journal.home import control_folder, live_lock
+from treadle.journal.records import (
+    Approval,
+    Attempt,
+    ControlStatus,
+    Event,
+    FailedCheck,
+    Request,
+    RunStatus,
+    StepStatus,
+)
 from treadle.plan.usage import Usage
 from treadle.process import locks
 
@@ -64,6 +76,37 @@ def landings(db: Connection, run: str, step: str | None = None) -> list[Row]:
     return db.execute(query, {"run": run, "step": step}).fetchall()
 
 
+def requests(db: Connection, run: str) -> list[Row]:
+    return db.execute("SELECT * FROM requests WHERE run = ? ORDER BY id", (run,)).fetchall()
+
+
+def request_records(db: Connection, run: str) -> list[Request]:
+    rows = (
+        dict(row, time=utc(row["time"]), text=json.loads(row["value"])["text"]) for row in requests(db, run)
+    )
+    return [Request._make(row[name] for name in Request._fields) for row in rows]
+
+
+def contract_edits(db: Connection, run: str, step: str | None = None) -> list[dict[str, Any]]:
+    edits = (
+        row for row in requests(db, run) if row["kind"] in ("amend", "relax") and step in (None, row["step"])
+    )
+    return [json.loads(row["value"]) for row in edits]
+
+
+def repos(run: Row) -> dict[str, Path]:
+    return {name: Path(path) for name, path in json.loads(run["repos"]).items()}
+
+
+def latest_at(db: Connection, path: str) -> str | None:
+    """The latest run whose plan is at a path, or that has one of its other repositories there."""
+    query = (
+        "SELECT id FROM runs WHERE address = ? OR instr(repos, ?) AND workdir != ? ORDER BY started_at DESC"
+    )
+    row = db.execute(query, (path, json.dumps(path), path)).fetchone()
+    return str(row[0]) if row else None
+
+
 def is_green(db: Connection, key: str) -> bool:
     return bool(db.execute("SELECT 1 FROM green WHERE key = ?", (key,)).fetchone())
 
@@ -113,7 +156,10 @@ def run(db: Connection, run_id: str) -> RunStatus:
     for row in db.execute("SELECT * FROM attempts WHERE run = ? ORDER BY step, seq", (run_id,)):
         attempts.setdefault(row["step"], []).append(row)
     steps = [_step(row, attempts.get(name, []), status) for name, row in step_rows(db, run_id).items()]
-    return status._replace(steps=steps)
+    controlled = sorted(
+        (step for step in steps if step.agent_control), key=lambda step: step.started_at or ""
+    )
+    return status._replace(steps=steps, agent_control=controlled[-1].agent_control if controlled else None)
 
 
 def _run(db: Connection, row: Row) -> RunStatus:
@@ -142,6 +188,7 @@ def _run(db: Connection, row: Row) -> RunStatus:
         started_at=utc(row["started_at"]),
         updated_at=utc(row["updated_at"]),
         ended_at=_maybe_utc(row["ended_at"]),
+        agent_control=None,
         steps=[],
     )
 
@@ -173,11 +220,19 @@ def _step(row: Row, attempts: list[Row], run: RunStatus) -> StepStatus:
         workdir=row["workdir"] if row["progress"] else None,
         approval=approval(row),
         flaky=json.loads(row["flaky"]),
+        agent_control=_control(row) if row["control"] else None,
+        steer_count=row["steers"],
         failed_checks=[FailedCheck(*pair) for pair in json.loads(row["findings"])],
         failure_report=json.loads(row["failure_report"] or "null"),
         started_at=_maybe_utc(row["started_at"]),
         ended_at=_maybe_utc(row["ended_at"]),
     )
+
+
+def _control(step: Row) -> ControlStatus:
+    known = json.loads(step["control"])
+    cursor = directives.progress(control_folder(step["run"], step["id"]), known["iteration"])
+    return ControlStatus(known["iteration"], known["max_iterations"], cursor)
 
 
 def events(db: Connection, run: str | None, after: int = 0) -> list[Event]:

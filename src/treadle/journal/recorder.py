@@ -5,9 +5,10 @@ import time
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from sqlite3 import Connection
+from typing import cast
 
 from treadle.journal.queries import utc
-from treadle.journal.records import Event, Severity
+from treadle.journal.records import Event, EventType, Severity
 from treadle.process.secrets import Secrets
 
 Listener = Callable[[Event], None]
@@ -81,12 +82,32 @@ class Recorder:
     def reject_landing(self, step: str) -> None:
         self._update("landings", {"rejected": True}, {"run": self.id, "step": step})
 
+    def add_request(self, kind: str, step: str | None, value: object, **columns: object) -> int:
+        row = {"run": self.id, "step": step, "kind": kind, "value": value, "time": time.time()}
+        return self._insert("requests", row | columns)
+
+    def request(self, number: int, **columns: object) -> None:
+        self._update("requests", columns, {"id": number})
+
+    def adopt_requests(self, address: str) -> None:
+        for table in ("requests", "events"):
+            self._update(table, {"run": self.id}, {"run": address})
+
+    def tell(self, type: str, text: str, step: str | None = None) -> None:
+        """An event for the listener alone."""
+        if self._listener:
+            self._listener(
+                Event(
+                    0, utc(time.time()), self.id, step, cast(EventType, type), "info", self.secrets.mask(text)
+                )
+            )
+
     def green(self, key: str) -> None:
         self.db.execute("INSERT OR IGNORE INTO green VALUES (?)", (key,))
 
     def forget(self) -> None:
         with self.together():
-            for table in ("sources", "steps", "attempts", "landings", "events"):
+            for table in ("sources", "steps", "attempts", "landings", "requests", "events"):
                 self.db.execute(f"DELETE FROM {table} WHERE run = ?", (self.id,))
             self.db.execute("DELETE FROM runs WHERE id = ?", (self.id,))
 
@@ -104,7 +125,7 @@ class Recorder:
             }
             number = self._insert("events", columns)
             self._update("runs", {"updated_at": now}, {"id": self.id})
-            self._untold.append(Event(number, utc(now), self.id, step, type, severity, text))
+            self._untold.append(Event(number, utc(now), self.id, step, cast(EventType, type), severity, text))
 
     def _stored(self, value: object) -> object:
         if isinstance(value, list | tuple | dict):

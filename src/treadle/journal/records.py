@@ -36,6 +36,29 @@ class Approval(NamedTuple):
     note: str | None = None
 
 
+class Request(NamedTuple):
+    """What a person has asked of a run."""
+
+    id: int
+    time: str
+    step: str | None
+    kind: Literal["steer", "amend", "relax", "view"]
+    text: str
+    author: str
+    reason: str | None
+    #: For an amendment: `pre_verify`, `post_failure` or `post_success`.
+    timing: str | None
+    state: Literal["pending", "applied", "refused"]
+    note: str | None
+
+
+class ControlStatus(NamedTuple):
+    iteration: int
+    max_iterations: int
+    #: What the agent last said of how far it is: `cursor`, `unit`, `summary`, and whether that is `stale`.
+    progress: dict[str, Any] | None
+
+
 class StepStatus(NamedTuple):
     id: str
     title: str
@@ -58,6 +81,8 @@ class StepStatus(NamedTuple):
     approval: Approval | None
     #: The checks that passed only when they were run again.
     flaky: list[str]
+    agent_control: ControlStatus | None
+    steer_count: int
     failed_checks: list[FailedCheck]
     failure_report: dict[str, Any] | None
     #: Times are UTC, in ISO 8601.
@@ -85,8 +110,22 @@ class RunStatus(NamedTuple):
     started_at: str
     updated_at: str
     ended_at: str | None
+    #: That of the step which last ran under agent control. `None` in a list of runs.
+    agent_control: ControlStatus | None
     #: Empty in a list of runs.
     steps: list[StepStatus]
+
+
+#: The last two rows are told to listeners only, and have the id 0.
+EventType = Literal[
+    "run.started", "run.agent", "run.ended", "run.landed", "warning",
+    "step.started", "step.waiting", "step.merged", "step.iterated", "step.passed", "step.failed",
+    "step.blocked", "step.approved", "step.rejected", "attempt.started", "prompt.recovering",
+    "work.folded", "work.put_back", "work.cleared", "work.resumed",
+    "control.steer", "control.amend", "control.relax", "control.view",
+    "run.view", "step.diff", "agent.started", "agent.usage",
+    "agent.message", "agent.thinking", "agent.tool", "agent.tool_output", "agent.tool_failed", "agent.stderr",
+]  # fmt: skip
 
 
 class Event(NamedTuple):
@@ -94,6 +133,6 @@ class Event(NamedTuple):
     time: str
     run: str
     step: str | None
-    type: str
+    type: EventType
     severity: Severity
     text: str

@@ -11,6 +11,8 @@ class Problem(NamedTuple):
     hint: str | None = None
     file: str | None = None
     line: int | None = None
+    #: A word for programs, where there is one.
+    kind: str | None = None
 
     def __str__(self) -> str:
         where = "".join(f"{part}:" for part in (self.file, self.line) if part)

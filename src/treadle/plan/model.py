@@ -1,13 +1,15 @@
 """The Plan: what every format loads into. A format's habits are fields here."""
 
-from collections.abc import Iterable, Sequence
+import os
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
-from typing import Any, Literal, Self
+from typing import Any, Literal, NamedTuple, Self
 
 from msgspec import Struct, convert, to_builtins
 from msgspec.structs import asdict, replace
 
 from treadle.plan.clauses import KINDS, Clause
+from treadle.plan.detail import Detail
 from treadle.plan.digest import digest
 from treadle.plan.errors import Problem, Refused, suggest
 from treadle.plan.recovery import Recovery
@@ -15,6 +17,8 @@ from treadle.plan.script import Script
 
 Sandbox = Literal["read-only", "workspace-write", "danger-full-access"]
 Approval = Literal["never", "on-failure", "on-request", "untrusted"]
+
+AFTER_THROUGH = "after --through"
 
 
 class AgentSpec(Struct, frozen=True):
@@ -31,6 +35,19 @@ class AgentSpec(Struct, frozen=True):
     network: bool = False
     web_search: bool = False
     images: tuple[Path, ...] = ()
+    system_prompt: str | None = None
+    append_system_prompt: str | None = None
+    allowed_tools: tuple[str, ...] = ()
+    max_turns: int | None = None
+    #: A JSON Schema for its final message.
+    output_schema: str | None = None
+    #: More arguments for its program, and more folders that it may write.
+    args: tuple[str, ...] = ()
+    writable: tuple[Path, ...] = ()
+    #: What to do if it reports another model than `model`.
+    confirm: Literal["off", "warn", "require"] = "off"
+    #: An agent that a program has passed in, in place of the one called `name`.
+    instance: object = None
 
     def __str__(self) -> str:
         return f"{self.name}:{self.model}" if self.model else self.name
@@ -49,6 +66,8 @@ class Check(Struct, frozen=True):
 
     clause: Clause
     step: str
+    #: The repository that `cwd` starts at.
+    repo: str
     cwd: str
     env: dict[str, str]
     timeout: float
@@ -57,7 +76,7 @@ class Check(Struct, frozen=True):
     @property
     def key(self) -> str:
         """Equal for checks that do the same thing."""
-        return digest(ascii((self.clause.key, _given(self.clause), self.cwd, self.env)).encode())
+        return digest(ascii((self.clause.key, _given(self.clause), self.repo, self.cwd, self.env)).encode())
 
     def dump(self) -> dict[str, Any]:
         return {**asdict(self), "clause": _given(self.clause), "kind": self.clause.key}
@@ -70,6 +89,27 @@ class Check(Struct, frozen=True):
 
 def _given(clause: Clause) -> dict[str, Any]:
     return {name: value for name, value in to_builtins(clause).items() if value is not None}
+
+
+class Control(Struct, frozen=True):
+    """The agent says after each turn whether the step is done, goes round again, or ends the run."""
+
+    default_action: Literal["continue", "repeat"]
+    max_iterations: int
+    #: What must pass for the agent to `finish` the run.
+    completion: tuple[Clause, ...]
+
+
+class Finding(NamedTuple):
+    kind: str
+    #: `error`, `warning` or `note`.
+    severity: str
+    prompt_id: str | None
+    file: str | None
+    message: str
+
+    def __str__(self) -> str:
+        return f"{self.file}: {self.severity}: {self.message} [{self.kind}]"
 
 
 class Budget(Struct, frozen=True):
@@ -101,6 +141,7 @@ class Step(Struct, frozen=True, kw_only=True):
     skip: str | None = None
     labels: tuple[str, ...] = ()
     role: str | None = None
+    phase: int = 1
 
     #: The step's home, as names in `Plan.repos`. `cwd` is relative to the first.
     repos: tuple[str, ...]
@@ -113,30 +154,46 @@ class Step(Struct, frozen=True, kw_only=True):
     #: Whether its prompt quotes that step's answer.
     quotes_previous: bool = False
     timeout: float | None = None
+    timeout_is_retried: bool = False
     idle_timeout: float
     check_timeout: float
 
     checks: tuple[Clause, ...] = ()
     #: Those of `checks` that are the project's. They run at its root, and once before any agent.
     project_checks: tuple[Clause, ...] = ()
+    project_repo: str = ""
     check_retries: int = 0
     #: Patterns that replace the default check inputs.
     check_inputs: tuple[str, ...] | None = None
     must_fail_first: bool = False
+    #: Checks that pass before the agent has run are enough. `repair` starts with those that fail.
+    verify_first: Literal["skip", "repair"] | None = None
+    #: Whether checks that prove its change make up for an agent's error.
+    overridable: bool = True
+    control: Control | None = None
+    #: The clauses that a person has dropped from it during the run.
+    relaxed: tuple[str, ...] = ()
     approve: bool = False
     #: A finished step waits to land while one with a lower number is running.
     priority: int | None = None
     scope: Scope = Scope()
-    #: A gate must report that it is blocked.
-    report: Literal["required", "optional", "gate"]
+    #: For its other repositories.
+    other_scopes: dict[str, Scope] = {}
+    #: A gate must report that it is blocked. With `none`, the agent gets the bare text, and need not answer.
+    report: Literal["required", "optional", "gate", "none"]
     allow_empty: bool
     recovery: Recovery = Recovery()
     #: The commit message, or `None` where the plan owns the commits.
     commit: str | None
 
+    def scope_in(self, repo: str) -> Scope:
+        return self.other_scopes.get(repo, self.scope)
+
     def placed(self, clauses: Iterable[Clause]) -> list[Check]:
-        own = Check(Clause(), self.id, self.cwd, self.env, self.check_timeout, self.check_retries)
-        projects = replace(own, cwd=".", env={})
+        own = Check(
+            Clause(), self.id, self.repos[0], self.cwd, self.env, self.check_timeout, self.check_retries
+        )
+        projects = replace(own, repo=self.project_repo, cwd=".", env={})
         return [replace(projects if one in self.project_checks else own, clause=one) for one in clauses]
 
 
@@ -145,7 +202,21 @@ class Plan(Struct, frozen=True, kw_only=True):
     paths: tuple[str, ...]
     folder: Path
     repos: dict[str, Path]
+    #: More names for folders: each is in a repository, at a path.
+    places: dict[str, tuple[str, str]] = {}
     steps: tuple[Step, ...]
+    #: A label for each phase.
+    phases: dict[str, str] = {}
+    #: Why its repositories cannot be used. That does not keep it from being looked at.
+    unready: tuple[Problem, ...] = ()
+    findings: tuple[Finding, ...] = ()
+    #: The steps that another tool has completed. They count in the plan's first run.
+    completed: frozenset[str] = frozenset()
+    #: Whether a step that is left out must have passed, for those that need it to run.
+    strict_needs: bool = False
+    #: Whether a run is over before it starts, if its completion checks pass.
+    may_be_complete: bool = True
+    detail: Detail = Detail()
     #: Each file that the loader read or looked for, with its digest. All are protected.
     sources: dict[str, str | None] = {}
     #: Patterns that no step may touch.
@@ -174,10 +245,24 @@ class Plan(Struct, frozen=True, kw_only=True):
     def root(self) -> Path:
         return next(iter(self.repos.values()))
 
+    @property
+    def address(self) -> str:
+        """Where it is, by which its runs are found from anywhere."""
+        return os.path.normpath(self.root / self.paths[0])
+
+    def folders(self, roots: Mapping[str, Path] = {}) -> dict[str, Path]:
+        """Every name that a check may use, where `roots` says that some repositories are."""
+        roots = {**self.repos, **roots}
+        return {
+            **roots,
+            **{name: roots[repo] / at for name, (repo, at) in self.places.items()},
+            "packet": self.folder,
+        }
+
 
 def find_step(steps: Sequence[Step], word: str) -> Step:
     """The step that a person means by its id, its file's name or its number."""
-    found = [step for step in steps if step.id == word] or [
+    found = [step for step in steps if step.id in (word, word.lstrip("0").zfill(2))] or [
         step
         for step in steps
         if word in (step.source.name, step.source.stem, step.source.stem.partition("-")[0])

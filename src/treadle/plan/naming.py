@@ -4,6 +4,13 @@ import re
 from collections.abc import Iterable
 from pathlib import Path
 
+MANIFEST = "prompt_runner_packet.md"
+
+
+def is_packet(path: Path) -> bool:
+    """A folder with a manifest, or a bare one of prompts."""
+    return path.is_dir() and ((path / MANIFEST).exists() or any(path.glob("*.prompt.md")))
+
 
 def plan_key(paths: Iterable[Path], root: Path) -> tuple[str, ...]:
     """A plan's paths, relative to the repository where they are in it, so that it can be moved."""

@@ -1,6 +1,6 @@
 """How much recovery a step may have. The fields are spelt as in a plan's `recovery` key."""
 
-from typing import ClassVar, Literal
+from typing import Literal
 
 from msgspec import Struct
 
@@ -19,6 +19,8 @@ ErrorClass = Literal[
     "unknown",
     "context_full",
     "missing_report",
+    "cli_confirmation_missing",
+    "cli_confirmation_mismatch",
 ]
 
 
@@ -40,9 +42,9 @@ class Repair(Struct, frozen=True):
 
 
 class Recovery(Struct, frozen=True):
-    later: ClassVar = ("max_steers",)
     resume_attempts: int = 2
     #: Further tries after bad news or an error that is otherwise not retried.
     recovery_attempts: int = 0
     retry: Retry = Retry()
     repair: Repair = Repair()
+    max_steers: int = 3

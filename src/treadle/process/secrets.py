@@ -38,9 +38,9 @@ class Secrets:
             text = text.replace(form, mask)
         return text
 
-    def unmask(self, text: str) -> str:
+    def unmask(self, text: str, *, in_json: bool = False) -> str:
         for value, name in self.names.items():
-            text = text.replace(f"[masked:{name}]", value)
+            text = text.replace(f"[masked:{name}]", json.dumps(value)[1:-1] if in_json else value)
         return text
 
     def stream(self, sink: Callable[[bytes], None]) -> "MaskedStream":

@@ -1,9 +1,13 @@
 """Plans, as lines and as JSON."""
 
-from collections.abc import Collection
+from collections import Counter
+from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
-from treadle.plan.model import Plan, Step
+from msgspec import to_builtins
+from msgspec.structs import replace
+
+from treadle.plan.model import Finding, Plan, Step
 from treadle.views.text import counted, indented
 
 
@@ -14,6 +18,9 @@ def _step(step: Step) -> dict[str, Any]:
         "file": str(step.source),
         "skip": step.skip,
         "role": step.role,
+        "phase": step.phase,
+        "targets": step.repos,
+        "cwd": step.cwd,
         "depends_on": step.needs,
         "agent": step.agent.name,
         "model": step.agent.model,
@@ -51,6 +58,11 @@ def lines(plan: Plan, todo: Collection[str] | None = None) -> list[str]:
                 f"{step.agent}, sandbox {step.agent.sandbox}{', with network' if step.agent.network else ''}",
             ),
             ("role", step.role),
+            (
+                "works in",
+                ", ".join([f"{step.repos[0]}/{step.cwd}".removesuffix("/."), *step.repos[1:]])
+                * bool(plan.places),
+            ),
             ("needs", ", ".join(step.needs or ())),
             *(("may change", ", ".join(patterns)) for patterns in step.scope.allowed),
             ("forbidden", ", ".join(step.scope.forbidden)),
@@ -65,3 +77,35 @@ def lines(plan: Plan, todo: Collection[str] | None = None) -> list[str]:
             if text
         ]
     return found
+
+
+def finding_lines(findings: Sequence[Finding]) -> list[str]:
+    """A kind that many steps share is told three times, and then counted."""
+    lines, counts = [], Counter[str]()
+    for finding in findings:
+        counts[finding.kind] += 1
+        lines += [str(finding)] if counts[finding.kind] <= 3 else []
+    return lines + [f"… and {count - 3} more of [{kind}]" for kind, count in counts.items() if count > 3]
+
+
+def explanation(plan: Plan) -> dict[str, Any]:
+    """`document`, with every option as it was resolved."""
+    found = document(plan) | {"repos": {name: str(path) for name, path in plan.folders().items()}}
+    for shown, step in zip(found["steps"], plan.steps, strict=True):
+        options = {
+            "options": replace(step.agent, instance=None),
+            "recovery": step.recovery,
+            "agent_control": step.control,
+        }
+        shown |= to_builtins(options | {"timeout": step.timeout, "env": list(step.env)}, enc_hook=str)
+    return found | {"phases": plan.phases, "view": plan.detail._asdict()}
+
+
+def by_phase(plan: Plan, states: Mapping[str, str]) -> list[str]:
+    marks, lines = {"passed": "x", "failed": "!", "blocked": "!"}, []
+    for phase in sorted({step.phase for step in plan.steps}):
+        lines.append(": ".join(filter(None, (f"Phase {phase}", plan.phases.get(str(phase))))))
+        lines += [
+            f"  [{marks.get(states[s.id], ' ')}] {s.id} {s.title}" for s in plan.steps if s.phase == phase
+        ]
+    return lines

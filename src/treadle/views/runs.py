@@ -26,6 +26,11 @@ def step_cells(step: StepStatus, run: RunStatus) -> list[str]:
     """Its name, state, time and spend, and a word on where it stands."""
     notes = [step.proof or "", *(commit[:10] for commit in step.commits)]
     notes += [counted(len(step.attempts), "attempt")] if len(step.attempts) > 1 else []
+    if control := step.agent_control:
+        notes.append(f"iteration {control.iteration} of {control.max_iterations}")
+        if at := control.progress:
+            notes.append(f"at {at['cursor']}{' (stale)' * at['stale']}: {at['summary']}")
+    notes += [f"steered {step.steer_count}x"] if step.steer_count else []
     notes += ["flaky"] if step.flaky else []
     notes += [f"approval {step.approval.state}"] if step.approval else []
     if step.state == "running":

@@ -1,0 +1,59 @@
+"""What comes before an agent is paid."""
+
+from treadle.engine import trial
+from treadle.engine.decide import Decision, Failure
+from treadle.engine.judge import judge, setup_failure
+from treadle.engine.progress import Answer
+from treadle.engine.prompt import repair_advice
+from treadle.engine.work import Work
+from treadle.plan.clauses import ChangedPathsOnly, PathClause
+
+
+async def prepare(work: Work) -> Decision | None:
+    """A decision, where the agent need not or must not run."""
+    work.read_amendments()
+    step, progress = work.step, work.progress
+    progress.answer = None
+    if broken := await trial.furnish(work):
+        progress.failed, progress.failed_on = (broken,), "setup"
+        return Decision("fail", setup_failure(broken))
+    if progress.primed or progress.agent or progress.iteration > 1 or work.changed:
+        return None
+    if step.must_fail_first:
+        return await _fail_first(work)
+    return await _verify_first(work) if step.verify_first and _speaks_for_head(work) else None
+
+
+async def _fail_first(work: Work) -> Decision | None:
+    step, progress = work.step, work.progress
+    await trial.begin(work)
+    results = await trial.check(work, step.placed(step.checks))
+    await work.put_back(progress.trees)
+    progress.phase, progress.primed = "rest", not all(result.passed for result in results)
+    cause = "must_fail_first: its checks pass before the step has run, so they prove nothing"
+    return None if progress.primed else Decision("fail", Failure("passes_already", cause))
+
+
+def _speaks_for_head(work: Work) -> bool:
+    """Whether the step's own checks, passing now, would show that its work is done and committed."""
+    own = [check for check in work.step.checks if check not in work.step.project_checks]
+    folders = work.run.plan.folders(work.roots)
+    looked_at = [(folders[c.repo] if c.repo else work.cwd) / c.path for c in own if isinstance(c, PathClause)]
+    loose = (checkout.repo.root / path for checkout in work.home for path in checkout.loose)
+    uncommitted = any(
+        path.is_relative_to(place) or path.match(str(place)) for path in loose for place in looked_at
+    )
+    return bool(own) and not uncommitted and not any(isinstance(check, ChangedPathsOnly) for check in own)
+
+
+async def _verify_first(work: Work) -> Decision | None:
+    progress = work.progress
+    progress.answer, progress.unaided, progress.primed = Answer(), True, True
+    decision = await judge(work)
+    if decision.action == "pass" or (decision.failure and decision.failure.halts):
+        return decision
+    await work.rest()
+    progress.answer = None
+    if work.step.verify_first == "repair" and decision.failure:
+        progress.kind, progress.advice = "repair", repair_advice(1, decision.failure, progress.failed)
+    return None

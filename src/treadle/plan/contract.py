@@ -1,0 +1,32 @@
+"""A step's contract, as people have amended and relaxed it."""
+
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+from msgspec import convert
+from msgspec.structs import replace
+
+from treadle.plan.clauses import KINDS, ChangedPathsOnly
+from treadle.plan.model import Step
+
+
+def amended(step: Step, edits: Iterable[Mapping[str, Any]]) -> Step:
+    """Each edit has a clause's `key`, and either the `clause` to add or none, which drops them all."""
+    own = [check for check in step.checks if check not in step.project_checks]
+    relaxed = list(step.relaxed)
+    for edit in edits:
+        if not edit.get("clause"):
+            own = [check for check in own if check.key != edit["key"]]
+            relaxed.append(edit["key"])
+            continue
+        new = convert(edit["clause"], KINDS[edit["key"]])
+        if isinstance(new, ChangedPathsOnly):
+            for old in own:
+                if isinstance(old, ChangedPathsOnly) and (old.repo or step.repos[0]) == (
+                    new.repo or step.repos[0]
+                ):
+                    own.remove(old)
+                    new = replace(old, paths=tuple(dict.fromkeys(old.paths + new.paths)))
+                    break
+        own += [] if new in own else [new]
+    return replace(step, checks=(*own, *step.project_checks), relaxed=tuple(dict.fromkeys(relaxed)))
