@@ -1,5 +1,6 @@
 import pytest
 from harness import Project, make_tools
+from packets import Packet
 
 
 @pytest.fixture(scope="session")
@@ -12,3 +13,8 @@ def project(tmp_path, tools):
     made = Project(tmp_path, tools, "my repo")
     yield made
     made.close()
+
+
+@pytest.fixture
+def packet(project):
+    return Packet(project)

@@ -56,6 +56,7 @@ class Option(NamedTuple):
 
 
 PromptId = Annotated[str, From(str, prompt_id)]
+_PermissionMode = Annotated[Sandbox, From(str, permission_mode)]
 Options = dict[str, Annotated[Option, Custom(lambda reader, node, _: Option(reader, node))]]
 
 
@@ -67,7 +68,7 @@ class Shared(StepDefaults, frozen=True, kw_only=True):
     provider: Annotated[Option, Custom(lambda reader, node, _: Option(reader, node))] | None = None
     model: str | None = None
     reasoning_effort: str | None = None
-    permission_mode: Annotated[Sandbox, From(str, permission_mode)] | None = None
+    permission_mode: _PermissionMode | None = None
     system_prompt: str | None = None
     append_system_prompt: str | None = None
     allowed_tools: tuple[str, ...] = ()
