@@ -27,6 +27,19 @@ sleep "$NAP"
 mkdir -p out && echo done > "out/$TREADLE_STEP"
 {REPORT}
 """
+PROMPT = """---
+id: "{n}"
+targets: [site]
+depends_on: ["{before}"]
+commit: "feat: add bed {n}"
+verify:
+  files_exist: [beds/{n}.html]
+  commands: [{{exec: make, args: [test], timeout_ms: 60000}}]
+---
+# Bed {n}
+
+Write the page of bed {n}.
+"""
 FLOOR = """for step in plan/*.md; do
     TREADLE_STEP=$step "$AGENT" < "$step" > /dev/null && git add -A && git commit -q -m "$step"
 done"""
@@ -55,15 +68,18 @@ class Bench:
             sys.exit(f"{command} failed:\n{done.stdout[-2000:]}{done.stderr[-2000:]}")
         return done.stdout
 
+    def seconds(self, command, cwd):
+        start = time.perf_counter()
+        self.shell(command, cwd)
+        return time.perf_counter() - start
+
     def time(self, command):
         repo = self.folder / "repo"
         shutil.rmtree(repo, ignore_errors=True)
         self.shell("cp -a template repo", self.folder)
         time.sleep(1.1)  # git reads again any file that is as new as its index
         self.shell("git status --short && sync", repo)
-        start = time.perf_counter()
-        self.shell(command, repo)
-        seconds = time.perf_counter() - start
+        seconds = self.seconds(command, repo)
         assert int(self.shell("git rev-list --count HEAD", repo)) == self.steps + 1
         return seconds
 
@@ -102,12 +118,25 @@ def wide(folder):
     return min(bench.treadle("-j 16") for _ in range(3)), math.ceil(200 / 16), "13 rounds of 1 s"
 
 
+def reading(folder, command):
+    """A command that only reads a packet of 1,000 prompts, against the start of Python."""
+    prompts = {f"prompts/{n:04}_bed.prompt.md": PROMPT.format(n=n, before=n - 1) for n in range(1, 1001)}
+    prompts["prompts/0001_bed.prompt.md"] = prompts["prompts/0001_bed.prompt.md"].replace('["0"]', "[]")
+    manifest = "---\nprovider: simulated\nrepos: {site: {path: .., default: true}}\n---\n"
+    bench = Bench(folder, 200, {"prompt_runner_packet.md": manifest, **prompts}, INSTANT_AGENT)
+    commands = (f"{TREADLE} {command} plan", f"{sys.executable} -c pass")
+    pairs = [[bench.seconds(f"exec {one}", bench.template) for one in commands] for _ in range(15)]
+    return (*map(min, zip(*pairs, strict=True)), "Python's start")
+
+
 ROWS = {
     "small": ("20 scoped steps, 200 files", lambda folder: against_floor(folder, 200, 7)),
     "large": ("20 scoped steps, 50,000 files", lambda folder: against_floor(folder, 50_000, 3)),
     "chains": ("8 chains of 3 steps, -j 8, 200 files", lambda folder: chains(folder, 200)),
     "large-chains": ("8 chains of 3 steps, -j 8, 50,000 files", lambda folder: chains(folder, 50_000)),
     "wide": ("200 independent steps of 1 s, -j 16", wide),
+    "lint": ("packet lint, 1,000 prompts", lambda folder: reading(folder, "packet lint")),
+    "plan": ("plan, 1,000 prompts", lambda folder: reading(folder, "plan")),
 }
 
 if __name__ == "__main__":
@@ -115,4 +144,4 @@ if __name__ == "__main__":
         title, measure = ROWS[row]
         with tempfile.TemporaryDirectory() as scratch:
             ours, yardstick, name = measure(Path(scratch))
-        print(f"{title:<44} {ours:6.2f} s = {ours / yardstick:.2f} x {name} ({yardstick:.2f} s)", flush=True)
+        print(f"{title:<44} {ours:6.2f} s = {ours / yardstick:.2f} x {name} ({yardstick:.3g} s)", flush=True)

@@ -14,18 +14,7 @@ import types
 from collections.abc import Callable, Iterable
 from contextlib import suppress
 from functools import cache
-from typing import (
-    Annotated,
-    Any,
-    Literal,
-    NamedTuple,
-    TypeVar,
-    Union,
-    cast,
-    get_args,
-    get_origin,
-    get_type_hints,
-)
+from typing import Annotated, Any, NamedTuple, TypeVar, Union, cast, get_args, get_origin, get_type_hints
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -84,31 +73,7 @@ class Reader:
         return base
 
     def read(self, node: Node, kind: Any, name: str, base: Any = None) -> Any:
-        origin, args = get_origin(kind), get_args(kind)
-        if origin is Annotated:
-            if isinstance(args[1], Custom):
-                return args[1].read(self, node, name)
-            return self._checked(node, name, args[1].convert, self.read(node, args[1].source, name, base))
-        if origin in (Union, types.UnionType):
-            options = [option for option in args if option is not type(None)]
-            fitting = (option for option in options if _shape(option) is type(node.value))
-            return self.read(node, next(fitting, options[0]), name, base)
-        if origin in (tuple, list):
-            return self._list(node, args[0], name, or_one=origin is tuple)
-        if origin is dict:
-            return self._dict(node, args, name, base)
-        if kind is Any:
-            return node.plain()
-        if isinstance(kind, type) and issubclass(kind, Struct):
-            known = len(self.problems)
-            try:
-                return self._struct(node, kind, name, base)
-            finally:
-                if hasattr(kind, "finding"):
-                    self.problems[known:] = [
-                        p._replace(kind=p.kind or kind.finding) for p in self.problems[known:]
-                    ]
-        return self._scalar(node, kind, name)
+        return _reading(kind)(self, node, name, base)
 
     def _scalar(self, node: Node, kind: Any, name: str) -> Any:
         text = node.value
@@ -119,27 +84,26 @@ class Reader:
             raise self._wrong(node, name, "a single value", hint)
         if "\0" in text:
             raise self.problem(node.line, f"{name} holds a NUL character")
-        if get_origin(kind) is Literal:
-            if text not in get_args(kind):
-                raise self.problem(node.line, f"{name} cannot be {text!r}", suggest(text, get_args(kind)))
-        elif kind is bool:
+        if kind is bool:
             if text.lower() not in _TRUTHS:
                 raise self._wrong(node, name, "true or false")
             return _TRUTHS[text.lower()]
-        elif kind is int:
+        if kind is int:
             if not (text.isascii() and text.isdigit() and len(text) < 19):
                 raise self._wrong(node, name, "a whole number, 0 or more")
             return int(text)
+        if kind is not str and text not in get_args(kind):
+            raise self.problem(node.line, f"{name} cannot be {text!r}", suggest(text, get_args(kind)))
         return text
 
-    def _list(self, node: Node, kind: Any, name: str, or_one: bool) -> tuple[Any, ...]:
+    def _list(self, node: Node, read: "_Read", name: str, or_one: bool) -> tuple[Any, ...]:
         if node.value is None:
             return ()
         if not isinstance(node.value, list) and not or_one:
             hint = f"write it as [{node.value}]" if isinstance(node.value, str) else None
             raise self._wrong(node, name, "a list", hint)
         items = node.value if isinstance(node.value, list) else [node]
-        return tuple(self._all(lambda item: self.read(item, kind, name), items))
+        return tuple(self._all(lambda item: read(self, item, name, None), items))
 
     def _dict(self, node: Node, kinds: tuple[Any, ...], name: str, base: Any) -> dict[str, Any]:
         if not isinstance(node.value, dict):
@@ -152,6 +116,16 @@ class Reader:
             )
 
         return {**(base or {}), **dict(self._all(entry, list(node.value.items())))}
+
+    def _record(self, node: Node, kind: Any, name: str, base: Struct | None) -> Struct:
+        known = len(self.problems)
+        try:
+            return self._struct(node, kind, name, base)
+        finally:
+            if len(self.problems) > known and hasattr(kind, "finding"):
+                self.problems[known:] = [
+                    p._replace(kind=p.kind or kind.finding) for p in self.problems[known:]
+                ]
 
     def _struct(self, node: Node, kind: type[Struct], name: str, base: Struct | None) -> Struct:
         fields, required = _fields(kind)
@@ -167,18 +141,21 @@ class Reader:
             raise self._wrong(node, name, "a mapping of keys to values", hint)
         known = len(self.problems)
         values = {}
+        aliases, later = getattr(kind, "aliases", {}), getattr(kind, "later", ())
         for spelt, item in entries.items():
-            key = getattr(kind, "aliases", {}).get(spelt, spelt)
-            if spelt in getattr(kind, "later", ()):
+            key = aliases.get(spelt, spelt)
+            if spelt in later:
                 self.problem(item.line, f"{spelt!r} is not supported by this version of treadle", "remove it")
             elif key != spelt and key in entries:
                 self.problem(item.line, f"{spelt!r} is another spelling of {key!r}", "keep one of them")
             elif key in fields:
-                field, field_kind = fields[key]
+                field, field_kind, read = fields[key]
                 if item.value is not None or _shape(field_kind) is list or field_kind is Any:
-                    with suppress(Invalid):
-                        label = name if item is node else repr(spelt)
-                        values[field] = self.read(item, field_kind, label, getattr(base, field, None))
+                    label = name if item is node else repr(spelt)
+                    try:
+                        values[field] = read(self, item, label, getattr(base, field, None))
+                    except Invalid:
+                        continue
             elif not getattr(kind, "tolerant", False):
                 self.problem(item.line, f"unknown key {spelt!r}", suggest(spelt, fields))
             elif looks_misspelt(spelt, fields.keys() - entries.keys()):
@@ -213,16 +190,46 @@ class Reader:
         return self.problem(node.line, f"{name} must be {wanted}, not {found}", hint)
 
 
+_Read = Callable[[Reader, Node, str, Any], Any]
+
+
 @cache
-def _fields(kind: type[Struct]) -> tuple[dict[str, tuple[str, Any]], list[str]]:
-    """Each key's field and type, and the fields that have no default."""
+def _reading(kind: Any) -> _Read:
+    """How a type is read. It is worked out once, since a plan may have thousands of files."""
+    origin, args = get_origin(kind), get_args(kind)
+    if origin is Annotated and isinstance(args[1], Custom):
+        return lambda reader, node, name, _: args[1].read(reader, node, name)
+    if origin is Annotated:
+        source, convert = _reading(args[1].source), args[1].convert
+        return lambda reader, node, name, base: reader._checked(
+            node, name, convert, source(reader, node, name, base)
+        )
+    if origin in (Union, types.UnionType):
+        options = [option for option in args if option is not type(None)]
+        first = _reading(options[0])
+        shapes = {_shape(option): _reading(option) for option in reversed(options)}
+        return lambda reader, node, name, base: shapes.get(type(node.value), first)(reader, node, name, base)
+    if origin in (tuple, list):
+        item = _reading(args[0])
+        return lambda reader, node, name, _: reader._list(node, item, name, or_one=origin is tuple)
+    if origin is dict:
+        return lambda reader, node, name, base: reader._dict(node, args, name, base)
+    if kind is Any:
+        return lambda _reader, node, _name, _base: node.plain()
+    if _shape(kind) is dict:
+        return lambda reader, node, name, base: reader._record(node, kind, name, base)
+    return lambda reader, node, name, _: reader._scalar(node, kind, name)
+
+
+@cache
+def _fields(kind: type[Struct]) -> tuple[dict[str, tuple[str, Any, _Read]], list[str]]:
+    """Each key's field, type and way of reading, and the fields that have no default."""
     import msgspec.structs
 
     hints = get_type_hints(kind, include_extras=True)
     infos = msgspec.structs.fields(kind)
-    return {info.encode_name: (info.name, hints[info.name]) for info in infos}, [
-        i.name for i in infos if i.required
-    ]
+    fields = {info.encode_name: (info.name, hints[info.name], _reading(hints[info.name])) for info in infos}
+    return fields, [info.name for info in infos if info.required]
 
 
 def looks_misspelt(word: str, keys: Iterable[str]) -> bool:
@@ -233,7 +240,7 @@ def looks_misspelt(word: str, keys: Iterable[str]) -> bool:
 
 @cache
 def keys_of(kind: type[Struct]) -> dict[str, Any]:
-    return {key: field_kind for key, (_, field_kind) in _fields(kind)[0].items()}
+    return {key: field_kind for key, (_, field_kind, _) in _fields(kind)[0].items()}
 
 
 def _shape(kind: Any) -> type:

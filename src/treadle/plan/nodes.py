@@ -76,40 +76,38 @@ class Node:
 class _Open:
     """A list or a map that is being built."""
 
+    __slots__ = ("anchor", "key", "merges", "node", "wants_key")
+
     def __init__(self, node: Node, anchor: str | None) -> None:
-        self.node, self.anchor = node, anchor
-        self.key: Node | None = None
+        self.node = self.key = node
+        self.anchor = anchor
+        self.wants_key = isinstance(node.value, dict)
         self.merges: list[Node] = []
 
-    @property
-    def wants_key(self) -> bool:
-        return isinstance(self.node.value, dict) and self.key is None
-
     def add(self, child: Node) -> None:
-        self.node.size += child.size
-        self.node.depth = max(self.node.depth, child.depth + 1)
-        if isinstance(self.node.value, list):
-            self.node.value.append(child)
-        elif self.wants_key:
-            self.key = child
-        else:
-            assert self.key
-            key, self.key = self.key, None
-            self._put(key, child)
-
-    def _put(self, key: Node, child: Node) -> None:
-        assert isinstance(self.node.value, dict)
-        if not isinstance(key.value, str):
-            raise BadYaml("a key must be text", key.line, "put quotes around a value that starts with { or [")
-        if key.value == "<<" and key.bare:
-            self.merges += child.value if isinstance(child.value, list) else [child]
-        elif key.value in self.node.value:
-            raise BadYaml(
-                f"duplicate key {key.value!r}, first on line {self.node.value[key.value].line}", key.line
-            )
-        else:
-            child.line = key.line
-            self.node.value[key.value] = child
+        node, key, entries = self.node, self.key, self.node.value
+        node.size += child.size
+        if child.depth >= node.depth:
+            node.depth = child.depth + 1
+        if self.wants_key:
+            self.key, self.wants_key = child, False
+        elif isinstance(entries, list):
+            entries.append(child)
+        elif isinstance(entries, dict):
+            self.wants_key = True
+            if not isinstance(key.value, str):
+                raise BadYaml(
+                    "a key must be text", key.line, "put quotes around a value that starts with { or ["
+                )
+            if key.value == "<<" and key.bare:
+                self.merges += child.value if isinstance(child.value, list) else [child]
+            elif key.value in entries:
+                raise BadYaml(
+                    f"duplicate key {key.value!r}, first on line {entries[key.value].line}", key.line
+                )
+            else:
+                child.line = key.line
+                entries[key.value] = child
 
     def close(self) -> Node:
         for merged in self.merges:
@@ -127,7 +125,7 @@ def parse(text: str, *, aliases: bool, first_line: int = 1, foreign: bool = Fals
     anchors: dict[str, Node] = {}
     count = 0
     try:
-        for event in yaml.parse(text, yaml.CSafeLoader):
+        for event in iter(yaml.CSafeLoader(text).get_event, None):
             line = event.start_mark.line + first_line if event.start_mark else first_line
             anchor = getattr(event, "anchor", None)
             if anchor and not aliases:
@@ -135,10 +133,10 @@ def parse(text: str, *, aliases: bool, first_line: int = 1, foreign: bool = Fals
                     "anchors and aliases are not allowed here", line, "quote a value that starts with * or &"
                 )
             if isinstance(event, yaml.ScalarEvent):
-                null = not event.style and event.value in ("", "~", "null", "Null", "NULL")
+                null = not event.style and event.value in {"", "~", "null", "Null", "NULL"}
                 value = None if null and not stack[-1].wants_key else event.value
                 node = Node(value, line, not event.style and not event.tag)
-                if (event.tag or "").startswith("!") and not foreign:
+                if event.tag and event.tag.startswith("!") and not foreign:
                     raise BadYaml(
                         "YAML drops the ! at the start of this value", line, "put quotes around the value"
                     )
