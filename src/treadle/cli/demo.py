@@ -24,8 +24,9 @@ def demo_command(argv: list[str]) -> int:
         output.lines(
             [
                 "",
-                "One step passed at once. One claimed success, failed its check, and was repaired. One met a",
-                "capacity error, and was tried again. Only checked work was committed:",
+                "One step passed at once. One claimed success, failed its check, and was",
+                "repaired. One met a capacity error, and was tried again.",
+                "Only checked work was committed:",
                 "",
                 *(f"  {line}" for line in asyncio.run(demo.commits())),
                 "",
@@ -33,10 +34,10 @@ def demo_command(argv: list[str]) -> int:
                 "",
                 f"  cd {shlex.quote(str(demo.root))}",
                 "  cat plan/20-shout.md              # a step is a Markdown file",
-                "  treadle diff shout --attempt 1    # the wrong work, which was never committed",
+                "  treadle diff shout --attempt 1    # the wrong work, never committed",
                 "  treadle logs shout                # the check that caught it",
                 "",
-                "Then, in a repository of your own: treadle run FOLDER --agent codex (or claude)",
+                "Then, in your own repository: treadle run FOLDER --agent codex (or claude)",
             ]
         )
     return code
