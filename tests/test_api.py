@@ -83,3 +83,26 @@ def test_a_directive_from_the_fake_and_a_callback_that_raises(here):
     agent = FakeAgent({"a": [FakeReply(directive="repeat"), WRITES._replace(directive="finish")]})
     run = treadle.run(task, agent=agent, on_event=lambda event: 1 / 0)
     assert (run.state, run.steps[0].proof, run.agent_control.iteration) == ("passed", "checked", 2)
+
+
+def test_a_callback_may_be_async_and_may_steer_or_stop_its_own_run(here):
+    seen = []
+
+    async def note(event):
+        await asyncio.sleep(0)
+        seen.append(treadle.steer(event.run, "Go on.").state)
+        treadle.stop(event.run)
+
+    run = treadle.run(TASK, agent="cmd:sleep 600", embedded=False, on_event={"attempt.started": note})
+    assert (run.state, seen) == ("stopped", ["pending"])
+    with pytest.raises(treadle.Refused, match="built in code"):
+        treadle.resume(run.id)
+    again = treadle.run(TASK, agent=FakeAgent({"a": WRITES}), embedded=False, must_continue=True)
+    assert (again.id, again.state) == (run.id, "passed")
+
+
+def test_a_loaded_plan_and_a_lone_word_are_taken_everywhere(here, packet):
+    packet.prompt("01", verify={"files_exist": "01.txt"})
+    plan = treadle.load(packet.folder)
+    assert treadle.validate(plan).todo == ["01"] and not treadle.verify(plan, "01").passed
+    assert treadle.amend(packet.folder, "01", reason="why", add_command="true").added == ["true"]

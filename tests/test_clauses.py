@@ -223,7 +223,7 @@ def test_changed_paths_only(here):
     for listed, unlisted in [
         (["README.md", "./é b.md", "new/"], ""),
         (["README.md", "my repo:é b.md", {"repo": ".", "path": "new/a"}, "new/b"], ""),
-        (["é b.md", "new/a", "new/*"], "also changed: README.md, new/b"),
+        (["é b.md", "new/a", "new/*"], "also changed: README.md, new/b (paths start at the root)"),
     ]:
         assert [check.output for check in judged(here, {"changed_paths_only": listed})] == [unlisted]
 

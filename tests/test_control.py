@@ -181,3 +181,13 @@ def test_view_changes_the_detail_of_a_live_run(project):
     (project.outside / "go").touch()
     shown = project.finish(runner, 0).err
     assert "│ late" in shown and "early" not in shown
+
+
+def test_widening_the_changed_paths_is_a_relaxation_and_persisting_keeps_comments(packet):
+    front = "verify:\n  changed_paths_only: 'a # b' # the page\nsimulate: {attempts: [{writes: [{path: b}]}]}"
+    packet.write("prompts/01_a.prompt.md", f"---\n{front}\n---\nWork.\n")
+    packet.run(code=1)
+    packet.treadle("amend", "1", "--add-path", "b", "--reason", "needed", "--persist")
+    assert packet.run().step()["proof"] == "edited-checks"
+    edited = "  # the page\n  changed_paths_only:\n  - 'a # b'\n  - b\n"
+    assert edited in (packet.folder / "prompts/01_a.prompt.md").read_text()

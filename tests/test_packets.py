@@ -274,3 +274,25 @@ def test_a_memory_store_and_no_committer_leave_no_state(packet):
         "passed"
     ]
     assert packet.site.dirt == ["?? 01.txt"] and not packet.site.state.exists()
+
+
+def test_a_rehearsal_does_not_use_up_the_real_run(packet):
+    packet.prompt("01", does="")
+    packet.prompt("02", does="")
+    packet.write(".prompt_runner/progress.log", "02:completed:2026-05-01T10:00:00Z\n")
+    assert packet.treadle("plan", "--remaining", "--json").json["todo"] == ["01"]
+    packet.run()
+    assert packet.treadle("plan", "--remaining", "--json").json["todo"] == []
+    packet.run("--provider", packet.site.agent)
+    packet.run("--provider", packet.site.agent)
+    assert packet.site.calls == ["01"]
+
+
+def test_what_has_passed_still_counts_under_another_default_repository(packet):
+    packet.prompt("01", targets=["site"], verify={"files_exist": "01.txt"})
+    assert "has no run yet" in packet.treadle("status", code=2).err
+    first = packet.run().step()["commits"]
+    packet.manifest(repos={"site": {"path": "../my repo"}, "data": {"path": "../data", "default": True}})
+    step = packet.run().step()
+    assert (step["state"], step["commits"], step["attempts"]) == ("passed", first, [])
+    assert "01: passed" in packet.treadle("verify", "1").out

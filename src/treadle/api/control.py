@@ -11,8 +11,8 @@ from typing import Any, NamedTuple
 from msgspec import to_builtins
 
 from treadle.api.find import find_run, run_paths, run_root
-from treadle.api.look import ring
-from treadle.api.options import StrPath
+from treadle.api.look import hosts_a_run, ring
+from treadle.api.options import StrPath, as_words
 from treadle.api.plans import load
 from treadle.formats import editing, verify
 from treadle.formats.files import Files
@@ -21,7 +21,7 @@ from treadle.journal import home, queries
 from treadle.journal.database import connect
 from treadle.journal.recorder import Recorder
 from treadle.journal.records import Request
-from treadle.plan.clauses import KINDS
+from treadle.plan.clauses import KINDS, ChangedPathsOnly
 from treadle.plan.contract import amended
 from treadle.plan.digest import digest
 from treadle.plan.errors import Problem, Refused, suggest
@@ -71,6 +71,8 @@ def _ask(
         journal = Recorder(db, run, Secrets(os.environ), None)
         number = journal.add_request(kind, step, {"text": text}, author=_author(author), state="pending")
         ring(run, b"?")
+        if hosts_a_run() and locks.is_held(home.live_lock(run)):
+            return _request(db, run, number)
         while locks.is_held(home.live_lock(run)) and _request(db, run, number).state == "pending":
             time.sleep(0.02)
         if _request(db, run, number).state == "pending":
@@ -100,8 +102,10 @@ def amend(
     `target` is a run, or a plan that has none yet. With `persist`, the step's file is edited too.
     """
     added = {"files_exist": add_file, "commands": add_command, "changed_paths_only": add_path}
-    wanted: list[tuple[str, str | None]] = [(key, text) for key, texts in added.items() for text in texts]
-    wanted += [(key, None) for key in drop]
+    wanted: list[tuple[str, str | None]] = [
+        (key, text) for key, texts in added.items() for text in as_words(texts)
+    ]
+    wanted += [(key, None) for key in as_words(drop)]
     if not wanted or not reason.strip():
         raise Refused(Problem("an amendment needs a reason, and something to add or drop"))
     with connect(create=True) as db:
@@ -177,7 +181,12 @@ def _edit(plan: Plan, step: Step, key: str, text: str | None) -> dict[str, Any]:
     clauses = verify.resolve(entries, {name: name for name in plan.folders()})
     if files.problems:
         raise Refused(*files.problems)
-    return {"key": key, "clause": to_builtins(clauses[0])}
+    new = clauses[0]
+    widens = isinstance(new, ChangedPathsOnly) and any(
+        isinstance(old, ChangedPathsOnly) and (old.repo or step.repos[0]) == (new.repo or step.repos[0])
+        for old in step.checks
+    )
+    return {"key": key, "clause": to_builtins(new), "widens": widens}
 
 
 def _persisted(step: Step, wanted: list[tuple[str, str | None]]) -> bytes:

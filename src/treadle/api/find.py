@@ -50,6 +50,8 @@ def find_run(db: Connection, word: StrPath | None, repo: StrPath | None = None) 
                 "there is no run in this repository", "start one: treadle run PLAN; see all: treadle list"
             )
         )
+    if paths[0].exists():
+        raise Refused(Problem(f"{name} has no run yet", f"start one: treadle run {name}"))
     raise Refused(Problem(f"no run has the id or the plan {name!r}", "see all runs: treadle list"))
 
 

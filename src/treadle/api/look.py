@@ -2,6 +2,7 @@
 
 import codecs
 import os
+import threading
 import time
 from collections.abc import Iterator
 from contextlib import suppress
@@ -15,6 +16,13 @@ from treadle.journal.records import Event, RunStatus
 from treadle.process import locks
 
 POLL_SECONDS = 0.1
+#: The threads in which a run is going on, once for each run.
+HOSTS: list[int] = []
+
+
+def hosts_a_run() -> bool:
+    """If so, to wait for a runner's answer might be to keep it from answering."""
+    return threading.get_ident() in HOSTS
 
 
 def status(run: StrPath | None = None, *, repo: StrPath | None = None) -> RunStatus:
@@ -36,7 +44,7 @@ def stop(run: StrPath | None = None, *, repo: StrPath | None = None) -> RunStatu
     with connect() as db:
         found = find_run(db, run, repo)
         ring(found, b"!")
-        locks.is_held(home.live_lock(found), wait=True)
+        locks.is_held(home.live_lock(found), wait=not hosts_a_run())
         return queries.run(db, found)
 
 

@@ -81,6 +81,10 @@ def as_paths(plan: PlanSource) -> list[Path]:
     return [Path(os.path.expanduser(item)) for item in items if not isinstance(item, Task)]
 
 
+def as_words(words: Sequence[str]) -> tuple[str, ...]:
+    return (words,) if isinstance(words, str) else tuple(words)
+
+
 def plan_options(options: Options) -> dict[str, object]:
     return {key: value for key, value in options.items() if key not in _ONE_START}
 

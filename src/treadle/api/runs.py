@@ -1,18 +1,30 @@
 """Running plans."""
 
 import asyncio
+import inspect
 import json
 import logging
 import os
 import shutil
-from collections.abc import AsyncGenerator, Mapping, Sequence
+import threading
+from collections.abc import AsyncGenerator, Awaitable, Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
 from typing import NamedTuple, Unpack, cast
 
 from treadle.api.find import find_run, repository, run_paths, run_root
-from treadle.api.look import status
-from treadle.api.options import Options, PlanSource, StrPath, as_paths, as_source, plan_options, remembered
+from treadle.api.look import HOSTS, status
+from treadle.api.options import (
+    Options,
+    PlanSource,
+    StrPath,
+    as_paths,
+    as_source,
+    as_words,
+    plan_options,
+    remembered,
+)
 from treadle.api.plans import load
 from treadle.api.waiting import wait_for
 from treadle.engine.continuation import Start
@@ -24,17 +36,16 @@ from treadle.formats.lint import lint
 from treadle.formats.load import load_plan
 from treadle.journal import queries
 from treadle.journal.database import connect, embedded
-from treadle.journal.recorder import Listener
 from treadle.journal.records import Event, EventType, RunStatus
 from treadle.plan.contract import amended
 from treadle.plan.errors import Problem, Refused, Trouble
 from treadle.plan.model import Finding, Plan, find_step
-from treadle.plan.naming import is_packet
+from treadle.plan.naming import IN_CODE, is_packet
 from treadle.plan.task import Task
 from treadle.process.secrets import Secrets
 
 #: Called for every event, or by the event's type.
-OnEvent = Listener | Mapping[EventType, Listener]
+OnEvent = Callable[[Event], object] | Mapping[EventType, Callable[[Event], object]]
 
 
 class Validation(NamedTuple):
@@ -106,7 +117,7 @@ async def stream(
 
 
 def validate(
-    plan: PlanSource | None = None,
+    plan: PlanSource | Plan | None = None,
     *,
     run: StrPath | None = None,
     checks: bool = True,
@@ -116,8 +127,7 @@ def validate(
 
     Without `checks`, the project's own checks are not run.
     """
-    paths = [] if plan is None else as_paths(plan)
-    if plan is not None and not any(map(is_packet, paths)) and repository(options.get("repo"), paths) is None:
+    if plan is not None and not isinstance(plan, Plan) and _outside_git(as_paths(plan), options):
         loaded = load(plan, **options)
         outside = Problem("this is not a git repository, so only the plan's files were checked")
         return Validation(
@@ -134,18 +144,22 @@ def validate(
 
 
 def verify(
-    target: PlanSource | None = None, steps: Sequence[str] = (), **options: Unpack[Options]
+    target: PlanSource | Plan | None = None, steps: Sequence[str] = (), **options: Unpack[Options]
 ) -> Verification:
     """Run the checks of a plan, or of a run's plan, on the working tree as it is. No run is changed."""
     if target is None and is_packet(Path()):
         target = "."
+    elif isinstance(target, str) and target.isdigit() and not os.path.exists(target) and is_packet(Path()):
+        target, steps = ".", [target, *as_words(steps)]
     if target is None or (isinstance(target, str) and not os.path.exists(target)):
         target, options, _ = _recall(target, options)
-    _root(as_paths(target), options)
-    plan, warnings = load(target, **options), list[str]()
-    if plan.unready:
-        raise Refused(*plan.unready)
-    chosen = [find_step(plan.steps, word) for word in steps] or [step for step in plan.steps if not step.skip]
+    plan, problems = _prepare(target, options)[0]()
+    warnings = list[str]()
+    if problems or plan.unready:
+        raise Refused(*problems, *plan.unready)
+    chosen = [find_step(plan.steps, word) for word in as_words(steps)] or [
+        step for step in plan.steps if not step.skip
+    ]
     with connect() as db:
         run = queries.latest_at(db, plan.address) or plan.address
         chosen = [amended(step, queries.contract_edits(db, run, step.id)) for step in chosen]
@@ -154,17 +168,41 @@ def verify(
 
 
 async def _execute(loader: Loader, start: Start, on_event: OnEvent | None) -> RunStatus:
-    def listener(event: Event) -> None:
-        try:
-            if call := on_event.get(event.type) if isinstance(on_event, Mapping) else on_event:
-                call(event)
-        except Exception:  # a host's callback must not cut a step short
-            logging.getLogger("treadle").exception("on_event failed")
+    callbacks: set[asyncio.Task[None]] = set()
 
+    async def finish(callback: Awaitable[object]) -> None:
+        with _logged():
+            await callback
+
+    def listener(event: Event) -> None:
+        with _logged():
+            call = on_event.get(event.type) if isinstance(on_event, Mapping) else on_event
+            if call and inspect.isawaitable(result := call(event)):
+                callbacks.add(task := asyncio.create_task(finish(result)))
+                task.add_done_callback(callbacks.discard)
+
+    HOSTS.append(threading.get_ident())
     try:
-        return status(await execute(loader, start, listener if on_event else None))
+        ended = status(await execute(loader, start, listener if on_event else None))
     except Trouble as trouble:  # once the run has started, the engine records trouble as its failure
         raise Refused(Problem(str(trouble))) from trouble
+    finally:
+        HOSTS.remove(threading.get_ident())
+    await asyncio.gather(*callbacks)
+    return ended
+
+
+@contextmanager
+def _logged() -> Iterator[None]:
+    """A host's callback must not cut a step short."""
+    try:
+        yield
+    except Exception:
+        logging.getLogger("treadle").exception("on_event failed")
+
+
+def _outside_git(paths: list[Path], options: Options) -> bool:
+    return not any(map(is_packet, paths)) and repository(options.get("repo"), paths) is None
 
 
 def _root(paths: list[Path], options: Options) -> Path:
@@ -186,8 +224,8 @@ def _prepare(plan: PlanSource | Plan, options: Options, run: str | None = None) 
         fresh=options.get("fresh", False) or options.get("new_run", False),
         carry=options.get("new_run", False),
         again="passed" if options.get("repair") else "all" if named or options.get("all") else None,
-        redo=tuple(options.get("redo", ())),
-        keep=tuple(options.get("keep", ())),
+        redo=as_words(options.get("redo", ())),
+        keep=as_words(options.get("keep", ())),
         remembered=remembered(options),
     )
     if not isinstance(plan, Plan):
@@ -205,6 +243,9 @@ def _recall(word: StrPath | None, options: Options) -> tuple[list[Path], Options
         run = find_run(db, word, options.get("repo"))
         root = run_root(db, run, options.get("repo"))
         last = json.loads(Secrets(os.environ).unmask(queries.run_row(db, run)["options"], in_json=True))
+        if queries.run_row(db, run)["paths"].startswith(f'["{IN_CODE}'):
+            hint = "go on with it there: treadle.run(tasks, embedded=False, must_continue=True)"
+            raise Refused(Problem(f"the plan of run {run} was built in code", hint))
         if "agent" in options:
             last.pop("model", None)
         return run_paths(db, run, root), cast(Options, {**last, **options, "repo": root}), run

@@ -16,7 +16,7 @@ def changed_paths_only(clause: ChangedPathsOnly, site: Site) -> str | None:
     folders = tuple(path for path in clause.paths if path.endswith("/"))
     changed = site.changed.get(site.repo_name(clause), ())
     others = [path for path in changed if path not in clause.paths and not path.startswith(folders)]
-    return f"also changed: {some(others, 40)}" if others else None
+    return f"also changed: {some(others, 40)} (paths start at the root)" if others else None
 
 
 async def repo_clean(clause: RepoClean, site: Site) -> str | None:

@@ -103,9 +103,7 @@ def watch_command(argv: list[str]) -> int:
         flags = {
             "runtime_unhealthy": now.state == "interrupted"
             and (args.require_running or args.require_progress),
-            "not_running": args.require_running
-            and now.runner == "DOWN"
-            and not (samples and now.state == "passed"),
+            "not_running": args.require_running and now.runner == "DOWN" and now.state != "passed",
             "progress_stale": args.require_progress and (now.quiet_seconds or 0) >= args.progress_timeout,
         }
         raised = [flag for flag, holds in flags.items() if holds]

@@ -73,7 +73,7 @@ def _preflight(args: Namespace) -> int:
         errors = [
             {"kind": problem.kind or "not_ready", "message": str(problem)}
             for problem in refused.problems
-            if problem.kind != "dirty"
+            if problem.kind not in ("dirty", "no_prompts")
         ]
     document = {"runtime_ready?": not errors, "readiness_errors": errors}
     if args.action == "doctor":

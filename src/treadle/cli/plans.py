@@ -10,6 +10,7 @@ from treadle.cli import output
 from treadle.cli.flags import add_plan, add_run_flags, named_plan, run_options
 from treadle.cli.parser import Parser
 from treadle.plan.errors import Problem, Refused
+from treadle.plan.model import Plan
 from treadle.views import documents, plans
 from treadle.views.text import MARKS, counted, indented
 
@@ -86,10 +87,12 @@ def plan_command(argv: list[str]) -> int:
     args = parser.read(argv)
     plan = load(named_plan(args), **run_options(args))
     output.lines((f"warning: {warning}" for warning in plan.warnings), sys.stderr)
+    states = _states(plan) if args.remaining else {}
+    todo = [step.id for step in plan.steps if not step.skip and states.get(step.id) != "passed"]
     if args.json:
-        output.document(plans.document(plan))
+        output.document({**plans.document(plan), "todo": todo})
     else:
-        output.lines(plans.lines(plan))
+        output.lines(plans.lines(plan, set(todo)))
     return 0
 
 
@@ -127,11 +130,16 @@ def verify_command(argv: list[str]) -> int:
     return 0 if found.passed else 1
 
 
-def list_steps(path: str, args: Namespace) -> int:
-    plan = load(path)
+def _states(plan: Plan) -> dict[str, str]:
     states = {step.id: "passed" if step.id in plan.completed else "pending" for step in plan.steps}
     with suppress(Refused):  # it has no run yet
-        states |= {step.id: step.state for step in status(path).steps}
+        states |= {step.id: step.state for step in status(plan.address, repo=plan.root).steps}
+    return states
+
+
+def list_steps(path: str, args: Namespace) -> int:
+    plan = load(path)
+    states = _states(plan)
     if args.json:
         output.document(
             [{"id": s.id, "title": s.title, "phase": s.phase, "state": states[s.id]} for s in plan.steps]

@@ -10,6 +10,7 @@ from treadle.engine.endings import PRODUCT_BLOCKED
 from treadle.engine.land import why
 from treadle.engine.place import Place
 from treadle.engine.progress import Progress
+from treadle.git.locate import checkout_id
 from treadle.git.repo import Repo
 from treadle.git.trunk import finish_fast_forward
 from treadle.journal import queries
@@ -67,18 +68,18 @@ async def survey(
     rows = queries.step_rows(db, earlier["id"]) if earlier else {}
     found.rows = rows if continues else {}
     passed = {name for name, row in found.rows.items() if row["state"] == "passed"}
-    if start.carry:
-        names = ("proof", "commits", "answer", "approval")
-        kept = (name for name, row in rows.items() if row["state"] == "passed")
-        found.imported = {
-            name: {"reason": f"from run {found.earlier}", **{n: rows[name][n] for n in names}}
-            for name in kept
-        }
+    selected = {step.id for step in plan.steps if not step.skip}
+    carried = rows if start.carry else {}
     if not earlier and (start.carry or not start.fresh):
         found.imported = {
             name: {"reason": "from progress.log", "proof": "claimed"} for name in plan.completed
         }
-    selected = {step.id for step in plan.steps if not step.skip}
+        carried = _from_another_default(db, plan)
+    for name, row in carried.items():
+        if row["state"] == "passed":
+            columns = {column: row[column] for column in ("proof", "commits", "answer", "approval")}
+            found.imported[name] = {"reason": f"from run {row['run']}", **columns}
+    found.redo |= _only_rehearsed(plan, carried or found.rows) - found.kept
     found.redo |= {"all": selected, "passed": selected & (passed | found.imported.keys()), None: set()}[
         start.again
     ]
@@ -127,6 +128,22 @@ async def survey(
             found, [step for step in plan.steps if step.id in done], earlier, place.repos, persisted
         )
     return found
+
+
+def _from_another_default(db: Connection, plan: Plan) -> dict[str, Row]:
+    """The steps of a packet's latest run, from when another of its repositories was the default."""
+    run = queries.latest_at(db, plan.address)
+    row = queries.run_row(db, run) if run else None
+    others = {checkout_id(root) for root in plan.repos.values() if root != plan.root}
+    fits = row and row["address"] == plan.address and row["checkout"] in others
+    return queries.step_rows(db, run) if run and fits else {}
+
+
+def _only_rehearsed(plan: Plan, rows: Mapping[str, Row]) -> set[str]:
+    """What the simulated agent has passed does not count for a real one."""
+    passed = {name: row for name, row in rows.items() if row["state"] == "passed" and not row["kept"]}
+    simulated = {name for name, row in passed.items() if row["agent"] == "simulated"}
+    return {s.id for s in plan.steps if s.id in simulated and not s.skip and s.agent.name != "simulated"}
 
 
 async def _place_lane(found: Continuation, name: str, progress: Progress, repo: Repo) -> None:

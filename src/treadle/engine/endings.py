@@ -115,11 +115,7 @@ def needless(work: Work) -> Failure:
 def _edits(work: Work) -> str | None:
     if found := work.progress.weakening:
         return f"{some(found.checks, 3)} passes only with the edits to {some(found.paths)}"
-    return (
-        f"it passed under a relaxed contract, without {some(work.step.relaxed)}"
-        if work.step.relaxed
-        else None
-    )
+    return f"it passed under a relaxed contract: {some(work.step.relaxed)}" if work.step.relaxed else None
 
 
 def _add_to_ledger(work: Work, landing: Landing) -> None:

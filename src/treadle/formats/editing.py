@@ -55,7 +55,16 @@ def _edit(
         lines.insert(last, dump([append], _indent(inside)))
     else:
         value = _changed(_data(node), rest, append, put)
-        lines[first:last] = [] if value in (None, {}) else [dump({key: value}, indent)]
+        comments = [" " * indent + f"{comment}\n" for comment in _comments("".join(lines[first:last]))]
+        lines[first:last] = comments + ([] if value in (None, {}) else [dump({key: value}, indent)])
+
+
+def _comments(text: str) -> list[str]:
+    scalars = (token for token in yaml.scan(text, yaml.SafeLoader) if isinstance(token, yaml.ScalarToken))
+    for token in reversed(list(scalars)):
+        assert token.start_mark and token.end_mark
+        text = text[: token.start_mark.index] + text[token.end_mark.index :]
+    return re.findall("#.*", text)
 
 
 def _changed(value: Any, keys: Sequence[str], append: object, put: object) -> Any:

@@ -20,7 +20,7 @@ from treadle.formats.tasks import task_steps
 from treadle.plan.detail import Detail
 from treadle.plan.errors import Problem, Refused, suggest
 from treadle.plan.model import Budget, Plan, Step
-from treadle.plan.naming import MANIFEST, is_packet, plan_key
+from treadle.plan.naming import IN_CODE, MANIFEST, is_packet, plan_key
 from treadle.plan.task import Task
 
 #: Our configuration, and that of the tools whose files we run.
@@ -46,7 +46,7 @@ def load_plan(
     shown = {**habits.pop("detail", {}), **{key: value for key, value in asdict(flags).items() if value}}
     plan = Plan(
         **{"repos": {project.name: root}, "keep_going": flags.keep_going, **habits},
-        paths=plan_key(paths, root) or (f"tasks:{tasks[0].id}",),
+        paths=plan_key(paths, root) or (f"{IN_CODE}{tasks[0].id}",),
         folder=root if tasks else paths[0] if paths[0].is_dir() else paths[0].parent,
         steps=select(steps, flags, files),
         sources=files.sources,

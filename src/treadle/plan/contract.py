@@ -11,7 +11,10 @@ from treadle.plan.model import Step
 
 
 def amended(step: Step, edits: Iterable[Mapping[str, Any]]) -> Step:
-    """Each edit has a clause's `key`, and either the `clause` to add or none, which drops them all."""
+    """Each edit has a clause's `key`, and either the `clause` to add or none, which drops them all.
+
+    One that `widens` lets more paths change than the contract did.
+    """
     own = [check for check in step.checks if check not in step.project_checks]
     relaxed = list(step.relaxed)
     for edit in edits:
@@ -19,6 +22,8 @@ def amended(step: Step, edits: Iterable[Mapping[str, Any]]) -> Step:
             own = [check for check in own if check.key != edit["key"]]
             relaxed.append(edit["key"])
             continue
+        if edit.get("widens"):
+            relaxed.append(edit["key"])
         new = convert(edit["clause"], KINDS[edit["key"]])
         if isinstance(new, ChangedPathsOnly):
             for old in own:

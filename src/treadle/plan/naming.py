@@ -4,6 +4,8 @@ import re
 from collections.abc import Iterable
 from pathlib import Path
 
+#: The start of what stands for the path of a plan that is built in code.
+IN_CODE = "tasks:"
 MANIFEST = "prompt_runner_packet.md"
 
 

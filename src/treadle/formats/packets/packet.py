@@ -56,7 +56,7 @@ def read_packet(
             f"{len(paths):,} prompts are over the limit of {MAX_STEPS:,}" if paths else "there are no prompts"
         )
         files.reader(place).problem(
-            0, cause, None if paths else "make one: treadle prompt new 01 --name NAME"
+            0, cause, *(() if paths else ("make one: treadle prompt new 01 --name NAME", "no_prompts"))
         )
         findings += [] if paths else [Finding("no_prompts", "note", None, str(place), cause)]
         paths = []
