@@ -7,10 +7,12 @@ copy of the same repository, and is checked for having done its work.
 import math
 import os
 import shutil
+import sqlite3
 import subprocess
 import sys
 import tempfile
 import time
+from contextlib import closing
 from itertools import permutations
 from pathlib import Path
 
@@ -124,8 +126,44 @@ def reading(folder, command):
     prompts["prompts/0001_bed.prompt.md"] = prompts["prompts/0001_bed.prompt.md"].replace('["0"]', "[]")
     manifest = "---\nprovider: simulated\nrepos: {site: {path: .., default: true}}\n---\n"
     bench = Bench(folder, 200, {"prompt_runner_packet.md": manifest, **prompts}, INSTANT_AGENT)
-    commands = (f"{TREADLE} {command} plan", f"{sys.executable} -c pass")
-    pairs = [[bench.seconds(f"exec {one}", bench.template) for one in commands] for _ in range(15)]
+    return against_python(bench, f"{command} plan")
+
+
+def validating(folder):
+    front = '---\nallowed_paths: ["src/d0/**"]\nverify: make test\n---\nWork.\n'
+    bench = Bench(folder, 200, {f"{n}-implement-s{n}.md": front for n in range(1, 1001)}, INSTANT_AGENT)
+    return against_python(bench, "validate plan --agent simulated")
+
+
+def looking(folder, command):
+    """One real run of five steps is stored, and copied 999 times."""
+    bench = Bench(folder, 200, {f"{n}-implement-s{n}.md": "Work.\n" for n in range(1, 6)}, INSTANT_AGENT)
+    bench.shell(f"{TREADLE} run plan --agent cmd:{bench.agent}", bench.template)
+    with closing(sqlite3.connect(folder / ".local/state/treadle/journal.db")) as db, db:
+        for table, key in (("runs", "id"), ("steps", "run"), ("attempts", "run")):
+            db.execute(f"CREATE TEMP TABLE one AS SELECT * FROM {table}")
+            for number in range(999):
+                db.execute(f"UPDATE one SET {key} = ?", (f"r{number:05}",))
+                db.execute(f"INSERT INTO {table} SELECT * FROM one")
+            db.execute("DROP TABLE one")
+    return against_python(bench, command)
+
+
+def detaching(folder, stop):
+    bench = Bench(folder, 200, lane_steps([("nap", "", 600)]), SLEEPING_AGENT)
+    start = f"run plan --agent cmd:{bench.agent} --detach"
+    if stop:
+        return against_python(bench, "stop", before=f"{TREADLE} {start} && sleep 0.5")
+    return against_python(bench, start, after=f"{TREADLE} stop")
+
+
+def against_python(bench, arguments, before=":", after=":"):
+    pairs = []
+    for _ in range(15):
+        bench.shell(before, bench.template)
+        ours = bench.seconds(f"exec {TREADLE} {arguments}", bench.template)
+        bench.shell(after, bench.template)
+        pairs.append((ours, bench.seconds(f"exec {sys.executable} -c pass", bench.template)))
     return (*map(min, zip(*pairs, strict=True)), "Python's start")
 
 
@@ -135,8 +173,13 @@ ROWS = {
     "chains": ("8 chains of 3 steps, -j 8, 200 files", lambda folder: chains(folder, 200)),
     "large-chains": ("8 chains of 3 steps, -j 8, 50,000 files", lambda folder: chains(folder, 50_000)),
     "wide": ("200 independent steps of 1 s, -j 16", wide),
+    "validate": ("validate, 1,000 steps", validating),
     "lint": ("packet lint, 1,000 prompts", lambda folder: reading(folder, "packet lint")),
     "plan": ("plan, 1,000 prompts", lambda folder: reading(folder, "plan")),
+    "status": ("status, 1,000 stored runs", lambda folder: looking(folder, "status")),
+    "list": ("list, 1,000 stored runs", lambda folder: looking(folder, "list")),
+    "detach": ("run --detach", lambda folder: detaching(folder, stop=False)),
+    "stop": ("stop", lambda folder: detaching(folder, stop=True)),
 }
 
 if __name__ == "__main__":
@@ -144,4 +187,4 @@ if __name__ == "__main__":
         title, measure = ROWS[row]
         with tempfile.TemporaryDirectory() as scratch:
             ours, yardstick, name = measure(Path(scratch))
-        print(f"{title:<44} {ours:6.2f} s = {ours / yardstick:.2f} x {name} ({yardstick:.3g} s)", flush=True)
+        print(f"{title:<44} {ours:6.3f} s = {ours / yardstick:.2f} x {name} ({yardstick:.3g} s)", flush=True)
