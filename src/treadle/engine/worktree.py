@@ -2,11 +2,14 @@
 
 import asyncio
 import glob
+import os
 from collections.abc import Mapping
+from functools import cached_property
 from pathlib import Path
 
 from treadle.checks.inputs import is_dependency_list
 from treadle.checks.site import Result
+from treadle.engine.editable import import_folders
 from treadle.git import worktrees
 from treadle.git.checkout import Checkout
 from treadle.git.guard import Guard
@@ -31,6 +34,17 @@ class Worktree:
         #: Whether it was made in this start, and whether `checkout` knows what is in it.
         self.is_new = self.is_known = False
         self._set_up_for: str | None = None
+
+    def env(self, own: Mapping[str, str]) -> dict[str, str]:
+        """What to add to a program's `own` variables, so that Python imports this worktree's code."""
+        if not self._import_folders:
+            return {}
+        rest = {**self.origin.pool.env, **own}.get("PYTHONPATH")
+        return {"PYTHONPATH": os.pathsep.join(filter(None, [*self._import_folders, rest]))}
+
+    @cached_property
+    def _import_folders(self) -> list[str]:
+        return [str(self.path / folder) for folder in import_folders(self.origin.root, self.origin.pool.env)]
 
     async def open(self, commit: str, branch: str | None = None, turn: asyncio.Lock | None = None) -> Repo:
         """Make it, at `commit` or on `branch`. If it is there already, it is left as it is."""
