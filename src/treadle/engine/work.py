@@ -68,7 +68,8 @@ class Work:
     def marks(self) -> dict[str, str]:
         progress = self.progress
         marks = {"RUN": self.run.id, "STEP": self.step.id, "ATTEMPT": progress.number, "LANE": progress.lane}
-        return {f"TREADLE_{name}": str(value) for name, value in marks.items()}
+        imports = self.worktree.env(self.step.env) if self.worktree else {}
+        return {f"TREADLE_{name}": str(value) for name, value in marks.items()} | imports
 
     @property
     def roots(self) -> dict[str, Path]:
