@@ -81,6 +81,21 @@ def splice_for(path: str) -> Splice | None:
     return next((splice for pattern, splice in _SPLICES.items() if re.fullmatch(pattern, name)), None)
 
 
+def only_adds(path: str, old: str, new: str) -> bool:
+    """For a file that is an input in part: whether all the check parts that it had are as they were."""
+    splice = splice_for(path)
+    if not splice or path.endswith(".rs"):
+        return False
+    kept = splice(old, new)
+    if path.endswith(".json"):
+        try:
+            return bool(json.loads(kept).items() <= json.loads(new).items())
+        except (ValueError, AttributeError):
+            return False
+    split = _split_sections if path.endswith((".toml", ".cfg")) else str.splitlines
+    return {*split(kept)} <= {*split(new)}
+
+
 def _package_json(old: str, new: str) -> str:
     try:
         before, after = json.loads(old), json.loads(new)
@@ -88,17 +103,22 @@ def _package_json(old: str, new: str) -> str:
         spliced = {key: value for key, value in after.items() if key not in runners}
         spliced |= {key: before[key] for key in runners if key in before}
         for name, line in before.get("scripts", {}).items():
-            spliced["scripts"] = {**spliced.get("scripts", {}), name: line}
+            if "Error: no test specified" not in line:  # what `npm init` writes is no check
+                spliced["scripts"] = {**spliced.get("scripts", {}), name: line}
     except (ValueError, TypeError, AttributeError):
         return old or new
     return new if spliced == after else json.dumps(spliced, indent=2)
+
+
+def _split_sections(text: str) -> list[str]:
+    return [part.strip() for part in re.split(r"(?m)^(?=\[)", text) if part.strip()]
 
 
 def _sections(headers: str, old: str, new: str) -> str:
     """For TOML and INI files."""
 
     def split(text: str) -> tuple[list[str], list[str]]:
-        parts = [part.strip() for part in re.split(r"(?m)^(?=\[)", text)]
+        parts = _split_sections(text)
         ours = [part for part in parts if re.match(rf"\[+({headers})\b", part)]
         return ours, [part for part in parts if part not in ours]
 
@@ -118,26 +138,39 @@ def _all_but(dependency: str, old: str, new: str) -> str:
     return "".join(lines) if old else new
 
 
+def _cargo(old: str, new: str) -> str:
+    for key in ("autotests", "default-members"):  # these choose the tests from outside their sections
+        setting = re.compile(rf"(?m)^[ \t]*{key} *= *(?:\[[^\]]*\]|.*)")
+        if now := setting.search(new):
+            new = new.replace(now[0], was[0] if (was := setting.search(old)) else "")
+    return _sections(r"test|lib|lints|profile\.test|workspace\.lints", old, new)
+
+
 def _rust_tests(old: str, new: str) -> str:
-    module = re.compile(
-        r"(?ms)^#\[cfg\(test\)\]\s*(?:#\[[^\n]*\]\s*)*(?:pub )?mod (\w+) *(?:;|\{[^\n]*\}$|\{.*?^\})\n?"
+    attributes = r"(?:#\[[^\n]*?\]\s*)*"
+    marked = rf"{attributes}#\[(?:cfg\(test\)|(?:\w+::)*(?:rs)?test\b[^\n]*?)\]\s*{attributes}"
+
+    def item(head: str, name: str) -> re.Pattern[str]:
+        body = r"(?: *;|[^\n{]*\{[^\n]*\}$|.*?^\})"
+        return re.compile(rf"(?ms)^{head}(?:pub(?:\(\w+\))? )?(?:async )?({name})\b{body}")
+
+    before, after = (
+        {found[1]: found[0] for found in item(marked, r"(?:mod|fn) \w+").finditer(text)}
+        for text in (old, new)
     )
-    before = {found[1]: found[0] for found in module.finditer(old)}
-    if not new or all(text in new for text in before.values()):
+    if not new or before.items() <= after.items():
         return new
-    # However its attributes were changed, the module of that name goes, and the old one comes back.
+    # However its attributes were changed, the item of that name goes, and the old one comes back.
     for name in before:
-        new = re.sub(
-            rf"(?ms)^(?:#\[[^\n]*\]\s*)*(?:pub )?mod {name} *(?:;|\{{[^\n]*\}}$|\{{.*?^\}})\n?", "", new
-        )
-    return "\n".join([new, *before.values()])
+        new = item(attributes, name).sub("", new)
+    return "\n".join([new, *before.values(), ""])
 
 
 _SPLICES: dict[str, Splice] = {
     r"package\.json": _package_json,
     r"pyproject\.toml": partial(_sections, r"tool\.(pytest|coverage|tox|mypy|pyright|ruff|pylint|poe)"),
     r"setup\.cfg": partial(_sections, r"tool:pytest|coverage|flake8|mypy"),
-    r"Cargo\.toml": partial(_sections, r"test|lib|lints|profile\.test|workspace\.lints"),
+    r"Cargo\.toml": _cargo,
     r"pom\.xml": partial(
         _all_but,
         r"</?(dependenc\w+|groupId|artifactId|[\w.-]*version|scope|type|optional|exclusions?|modules?)>",

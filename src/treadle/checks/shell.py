@@ -21,7 +21,6 @@ _WRAPPER = re.compile(
 )
 _SHELLS = {"sh", "bash", "dash", "zsh", "source", "."}
 _INTERPRETER = re.compile(r"python[\d.]*|node|deno|bun|tsx|ts-node|ruby|perl|php|elixir|java|\$.*")
-_RUNNERS = {"pytest", "unittest", "bats", "rspec", "mocha", "jest", "vitest"}
 _READERS = {
     "grep",
     "egrep",
@@ -40,8 +39,6 @@ _READERS = {
     "jq",
 }
 _PASSERS = {"tee", "cat", "tail", "head"}
-#: Of the programs that a script runs, these are part of the check. The others are what it checks.
-_TOOLING = re.compile(r"(^|/)(scripts?|ci|\.ci|tools|hack)/|(test|check|verify|lint)[^/]*$")
 
 
 class Pipeline(NamedTuple):
@@ -107,8 +104,13 @@ def selectors(words: list[str]) -> list[str]:
     if name := _npm_script(words):
         return [rf'"{re.escape(name)}" *:']
     names = [word.rpartition("::")[2].partition("[")[0] for word in args if "::" in word]
-    names += [after.strip("^$") for flag, after in pairwise(args) if flag in ("-k", "-run", "-t")]
-    return [name for name in names if re.fullmatch(r"\w+", name)]
+    for flag, after in pairwise(args):
+        if flag in ("-k", "-run", "-t"):
+            names += [name.strip("^$() ") for name in re.split(r" or | and |\|", after)]
+    if not names and "unittest" in args:  # of dotted names, only those in a class are not whole files
+        dotted = (word for word in args[args.index("unittest") + 1 :] if not word.startswith("-"))
+        names = [word.rpartition(".")[2] if re.search(r"\.[A-Z]", word) else "" for word in dotted]
+    return names if all(re.fullmatch(r"\w+", name) for name in names) else []
 
 
 def scripts(line: str, root: Path, cwd: str) -> set[str]:
@@ -123,30 +125,28 @@ def _follow(line: str, root: Path, cwd: str, found: set[str], depth: int) -> Non
         words = pipeline.commands[0]
         if words[0] == "cd":
             cwd = os.path.join(cwd, *words[1:2])
-        if words[0] in _SHELLS and words[1:2] == ["-c"]:
+        if words[0] in _SHELLS and re.fullmatch(r"-[a-z]*c", "".join(words[1:2])):
             _follow("".join(words[2:3]), root, cwd, found, depth)
         for inner in _inner_lines(words, root / cwd):
             _follow(inner, root, cwd, found, depth + 1)
         for word in _executed(words):
             path = os.path.normpath(os.path.join(cwd, word))
-            tooling = _TOOLING.search(path)
-            if path in found or not (
-                tooling or (not pipeline.judged and (depth == 0 or path.endswith(".sh")))
-            ):
+            # Of the programs that a script runs, all but other shell scripts are what it checks.
+            if path in found or pipeline.judged or (depth and not path.endswith(".sh")):
                 continue
             found.add(path)
-            text = _text(root / path)
+            text = text_of(root / path)
             if path.endswith(".sh") or words[0] in _SHELLS or re.match(r"#!.*sh\b", text):
                 _follow(text, root, cwd, found, depth + 1)
 
 
 def _executed(words: list[str]) -> list[str]:
     program, *args = words
-    name, operands = os.path.basename(program), [word for word in args if not word.startswith("-")]
-    if name in _RUNNERS or (args[:1] == ["-m"] and operands[:1] and operands[0] in _RUNNERS):
-        return [word.partition("::")[0] for word in operands if "." in word[1:] and _TOOLING.search(word)]
+    name = os.path.basename(program)
     if name in _SHELLS or _INTERPRETER.fullmatch(name):
-        return [] if {"-c", "-m", "-e"} & {*args[:1]} else operands[:1]
+        operands = [word for word in args if not word.startswith("-") and word != "pipefail"]
+        inline = r"-[a-z]*c" if name in _SHELLS else r"-[cme]"
+        return [] if re.fullmatch(inline, "".join(args[:1])) else operands[:1]
     return [program] if "/" in program else []
 
 
@@ -154,11 +154,11 @@ def _inner_lines(words: list[str], folder: Path) -> Iterator[str]:
     program, *args = words
     if program in ("make", "$(MAKE)"):
         yield from _recipes(
-            "".join(_text(folder / name) for name in ("GNUmakefile", "Makefile")), _make_goals(args)
+            "".join(text_of(folder / name) for name in ("GNUmakefile", "Makefile")), _make_goals(args)
         )
     elif name := _npm_script(words):
         with suppress(ValueError, LookupError, TypeError):
-            listed = json.loads(_text(folder / "package.json"))["scripts"]
+            listed = json.loads(text_of(folder / "package.json"))["scripts"]
             yield from (str(listed[key]) for key in (f"pre{name}", name, f"post{name}") if key in listed)
 
 
@@ -186,5 +186,9 @@ def _npm_script(words: list[str]) -> str | None:
     return names[0] if words[0] in ("npm", "pnpm", "yarn") and names else None
 
 
-def _text(path: Path) -> str:
-    return path.read_text(errors="replace") if path.is_file() and path.stat().st_size < 1 << 20 else ""
+def text_of(path: Path) -> str:
+    """Empty unless it is a small file. A word from a command may be too long for a file's name."""
+    with suppress(OSError):
+        if path.is_file() and path.stat().st_size < 1 << 20:
+            return path.read_text(errors="replace")
+    return ""

@@ -6,8 +6,6 @@ that were added since, or without those too, since a new test may need a new fix
 """
 
 import os
-import re
-from collections.abc import Callable
 from pathlib import Path
 from typing import NamedTuple
 
@@ -16,12 +14,11 @@ from msgspec.structs import replace
 from treadle.checks import inputs, shell
 from treadle.checks.patterns import matcher
 from treadle.engine import trial
+from treadle.engine.edits import Inputs, hidden, inputs_of
 from treadle.engine.ledger import Landing
 from treadle.engine.progress import Weakening
 from treadle.engine.work import Work
-from treadle.git.checkout import Checkout
-from treadle.git.hooks import hooks_dir
-from treadle.git.repo import ABSENT, Change, Entry, Repo
+from treadle.git.repo import Change
 from treadle.plan.clauses import ChangedPathsOnly, Command
 from treadle.plan.errors import some
 from treadle.plan.model import Check, Step
@@ -43,7 +40,7 @@ def landing_of(work: Work) -> Landing:
     changes = {name: checkout.now.changes for name, checkout in zip(work.step.repos, work.home, strict=True)}
     bases = {name: work.checkout(name).base for name in work.step.repos}
     starts = {name: base.tree if work.step.commit is None else base.head for name, base in bases.items()}
-    return Landing(work.step.id, [], changes, starts, _named(work.step))
+    return Landing(work.step.id, [], changes, starts, _named(work.step), inputs=work.step.check_inputs)
 
 
 def _named(step: Step) -> tuple[str, ...]:
@@ -91,17 +88,16 @@ class _Probe:
 
     async def culprits(self) -> list[_Edits]:
         work = self.work
-        earlier = work.run.ledger.unseen_by(self.check.key, work.progress.ledger_now) if self.check else []
-        landings = [landing for landing in (landing_of(work), *earlier) if any(landing.changes.values())]
-        is_input = self._inputs() if landings else None
-        slices = [await self._edits(landing, is_input) for landing in landings if is_input]
-        everything = {key: change for edits in slices for key, change in edits.edited.items()}
-        if not everything or await self._passes(everything, None):
-            return []
+        earlier = work.run.ledger.unseen_by(self.check.key if self.check else None, work.progress.ledger_now)
+        landings = [landing_of(work), *earlier]
+        known = await self._inputs(landings)
         found: list[_Edits] = []
         undo: Undo = {}
         new_tests: Undo = {}
-        for edits in slices:
+        # Undoing all steps' edits at once would also undo a test that one added and the next gutted.
+        for landing in landings:
+            found += await self._hidden(landing)
+            edits = await self._edits(landing, known)
             new_tests |= edits.new_tests
             trying = undo | edits.edited
             if (
@@ -113,18 +109,6 @@ class _Probe:
             elif not await self._first_tests(edits):
                 found.append(edits)
         return found
-
-    def _inputs(self) -> Callable[[Checkout, str], bool]:
-        step = self.work.step
-        if step.check_inputs is not None:
-            return lambda _, path: matcher(step.check_inputs or ())(path)
-        if self.check is None:
-            return _is_hook
-        root, cwd = self._where()
-        executed = {root / path for path in shell.scripts(self._line(), root, cwd)}
-        return lambda checkout, path: (
-            inputs.is_input(path) or (bool(executed) and checkout.repo.root / path in executed)
-        )
 
     def _line(self) -> str:
         assert self.check
@@ -140,30 +124,46 @@ class _Probe:
         root = next((root for root in self.work.roots.values() if start.is_relative_to(root)), start)
         return root, os.path.relpath(start, root)
 
-    async def _edits(self, landing: Landing, is_input: Callable[[Checkout, str], bool]) -> _Edits:
-        found = _Edits(landing, {}, {})
-        for name, changes in landing.changes.items():
-            for change in changes if name in self.work.step.repos else ():
-                checkout = self.work.checkout(name)
-                key, path = (name, change.path), change.path
-                if not is_input(checkout, path):
-                    partly = self.check and self.work.step.check_inputs is None
-                    if partly and (spliced := await _spliced(checkout.repo, change)):
-                        found.edited[key] = spliced
-                elif not change.is_addition or inputs.is_config(path) or await _steers(checkout.repo, change):
-                    found.edited[key] = change
-                elif inputs.is_test(path):
-                    found.new_tests[key] = change
+    def _changes(self, landing: Landing) -> list[tuple[str, list[Change]]]:
+        return [(name, its) for name, its in landing.changes.items() if its and name in self.work.step.repos]
+
+    async def _inputs(self, landings: list[Landing]) -> dict[str, Inputs]:
+        command, found = (self._line(), Path(*self._where())) if self.check else None, {}
+        for name in self.work.step.repos:
+            if changes := [change for landing in landings for change in landing.changes.get(name, ())]:
+                repo = self.work.checkout(name).repo
+                found[name] = await inputs_of(repo, command, self.work.step.check_inputs, changes)
         return found
 
-    async def _narrowed(self, edits: _Edits | None) -> Check | None:
+    async def _edits(self, landing: Landing, known: dict[str, Inputs]) -> _Edits:
+        found = _Edits(landing, {}, {})
+        for name, changes in self._changes(landing):
+            edited, new_tests = await known[name].sort(changes)
+            found.edited.update({(name, change.path): change for change in edited})
+            found.new_tests.update({(name, change.path): change for change in new_tests})
+        return found
+
+    async def _hidden(self, landing: Landing) -> list[_Edits]:
+        """No snapshot could bring an ignored file back after a kill, so the check is not tried without it."""
+        if not self.check or self.work.step.check_inputs is not None:
+            return []
+        found = []
+        for name, changes in self._changes(landing):
+            checkout = self.work.checkout(name)
+            for change in changes:
+                if added := [c for c in await hidden(checkout.repo, change) if c.path not in checkout.loose]:
+                    by = replace(landing, changes={name: [change, *added]})
+                    found.append(_Edits(by, {(name, c.path): c for c in by.changes[name]}, {}))
+        return found
+
+    async def _narrowed(self, edits: _Edits) -> Check | None:
         """The check without its parts that merely read, or that run only what `edits` added."""
         assert self.check and isinstance(self.check.clause, Command)
         line, by_default = self._line(), self.work.step.check_inputs is None
         dropped = [
             p
             for p in shell.pipelines(line)
-            if (by_default and shell.merely_reads(p)) or (edits and await self._only_new(p, edits))
+            if (by_default and shell.merely_reads(p)) or await self._only_new(p, edits)
         ]
         rest = shell.without(line, dropped)
         if rest is None or rest == line:
@@ -191,16 +191,24 @@ class _Probe:
         return True
 
     async def _first_tests(self, edits: _Edits) -> bool:
-        """Configuration that comes with a project's first tests has nothing to weaken."""
-        if not edits.new_tests or any(inputs.is_test(path) for _, path in edits.edited):
+        """Configuration that is added with a project's first tests has nothing to weaken."""
+        if not edits.new_tests:
             return False
+        repos = self.work.run.place.repos
         for name, start in edits.by.starts.items():
-            paths = await self.work.run.place.repos[name].names("ls-tree", "-r", "-z", "--name-only", start)
-            if any(map(inputs.is_test, paths)):
+            paths = await repos[name].names("ls-tree", "-r", "-z", "--name-only", start)
+            inline = await repos[name].run("grep", "-q", "-F", "-e", "test]", start, "--", "*.rs")
+            if any(map(inputs.is_test, paths)) or not inline.status:
                 return False
-        return all(inputs.is_config(path) or inputs.splice_for(path) for _, path in edits.edited)
+        for name, changes in edits.by.changes.items():
+            for change in (change for change in changes if (name, change.path) in edits.edited):
+                old, new = await repos[name].blob(change.old), await repos[name].blob(change.new)
+                added = change.is_addition and inputs.is_config(change.path)
+                if not added and not inputs.only_adds(change.path, old, new):
+                    return False
+        return True
 
-    async def _passes(self, undo: Undo, edits: _Edits | None) -> bool:
+    async def _passes(self, undo: Undo, edits: _Edits) -> bool:
         work, check = self.work, await self._narrowed(edits) if self.check else None
         if self.check and not check:
             return True
@@ -217,25 +225,3 @@ class _Probe:
                 )
             self._known[key] = all(result.passed for result in results)
         return self._known[key]
-
-
-def _is_hook(checkout: Checkout, path: str) -> bool:
-    return inputs.is_hook(path) or (checkout.repo.root / path).is_relative_to(hooks_dir(checkout.repo))
-
-
-async def _steers(repo: Repo, change: Change) -> bool:
-    suspect = re.search(r"(_test\.go|/__init__\.py)$", change.path)
-    return bool(suspect) and inputs.steers_runner(change.path, await repo.blob(change.new))
-
-
-async def _spliced(repo: Repo, change: Change) -> Change | None:
-    """For a file that is an input in part: the change that undoes that part, if it was edited."""
-    splice, file = inputs.splice_for(change.path), repo.root / change.path
-    if not splice or change.new.mode == ABSENT or not file.is_file():
-        return None
-    old, new = await repo.blob(change.old), await repo.blob(change.new)
-    if splice(old, new) == new:
-        return None
-    text = splice(old, os.fsdecode(file.read_bytes()))  # a later step may have changed the rest of it
-    oid = await repo.git("hash-object", "-w", "--stdin", f"--path={change.path}", stdin=text)
-    return change._replace(old=Entry(change.new.mode, oid))
