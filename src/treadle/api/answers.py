@@ -49,7 +49,7 @@ def _answer(
                 decisions.answer(journal, name, questions[name], yes, reason)
             row = queries.run_row(db, run)
             if row["ended_at"] and (row["state"] == "waiting" or not yes):
-                outcome = decisions.decision_outcome(run, queries.step_rows(db, run))
+                outcome = decisions.decision_outcome(db, run)
                 state, why, next_command = outcome or ("waiting", "approved", f"treadle resume {run}")
                 journal.run(state=state, reason=why, next=next_command)
         return queries.run(db, run)

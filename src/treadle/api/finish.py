@@ -11,7 +11,7 @@ from treadle.api.find import find_run, repository, run_root
 from treadle.api.options import StrPath
 from treadle.api.plans import furnishing, load
 from treadle.api.waiting import wait_for
-from treadle.engine import audit as auditing
+from treadle.engine import audit as auditing, scratch
 from treadle.engine.cleanup import Cleanup, Depth, Freed
 from treadle.engine.hold import Hold
 from treadle.engine.homecoming import Homecoming, Way
@@ -44,7 +44,7 @@ def land(run: StrPath | None = None, *, way: Way = "linear", repo: StrPath | Non
             raise Refused(
                 Problem(f"run {found.id} has nothing to land: its commits are on {found.branch or 'HEAD'}")
             )
-        asked = decision_outcome(found.id, queries.step_rows(db, found.id))
+        asked = decision_outcome(db, found.id)
         if asked or not all(step.state in ("passed", "skipped") for step in found.steps):
             _, reason, next_command = asked or (None, f"it has not passed: {found.reason}", found.next)
             raise Refused(Problem(f"run {found.id} cannot be landed: {reason}", f"next: {next_command}"))
@@ -73,6 +73,7 @@ def audit(
     *,
     recheck: bool = False,
     plan: StrPath | None = None,
+    allow_red: bool = False,
     repo: StrPath | None = None,
 ) -> list[auditing.Audited]:
     """Each commit in a range, oldest first. With `recheck`, its step's checks run again on it."""
@@ -83,7 +84,12 @@ def audit(
     async def work(db: Connection) -> list[auditing.Audited]:
         with Pool() as pool:
             return await auditing.audit(
-                db, await Repo.open(root, pool), span, loaded, furnishing(root) if recheck else None
+                db,
+                await Repo.open(root, pool),
+                span,
+                loaded,
+                furnishing(root) if recheck else None,
+                allow_red,
             )
 
     with connect() as db:
@@ -127,7 +133,12 @@ def clean(
             run for run in queries.runs(db, closed=True) if not run.live and (not here or _is_of(run, here))
         ]
         old = [run.id for run in ended if datetime.fromisoformat(run.updated_at).timestamp() <= before]
-        return [freed for run in old if (freed := _free(db, run, "clean", force, dry_run)).freed]
+        found = [freed for run in old if (freed := _free(db, run, "clean", force, dry_run)).freed]
+    for folder in scratch.abandoned(here):
+        found.append(Freed(folder.name, True, [f"the worktree of a killed land or audit, in {folder}"], []))
+        if not dry_run:
+            scratch.remove(folder)
+    return found
 
 
 def _is_of(run: RunStatus, root: Path) -> bool:

@@ -7,7 +7,7 @@ from treadle.api import finish
 from treadle.cli import output
 from treadle.cli.parser import Parser
 from treadle.engine.cleanup import Freed
-from treadle.engine.homecoming import Unlanded
+from treadle.engine.land_gate import Unlanded
 from treadle.views import documents
 from treadle.views.text import counted, indented, table
 
@@ -51,9 +51,12 @@ def audit_command(argv: list[str]) -> int:
     )
     parser.switch("--recheck", "run each step's checks again on its commit; exit 1 if one fails")
     parser.add_argument("--plan", metavar="PATH", help="take the checks from this plan, not from the journal")
+    parser.switch("--allow-red", "in a JUnit report, excuse the tests that fail on the parent commit too")
     parser.repo()
     args = parser.read(argv)
-    found = finish.audit(args.span, recheck=args.recheck, plan=args.plan, repo=args.repo)
+    found = finish.audit(
+        args.span, recheck=args.recheck, plan=args.plan, allow_red=args.allow_red, repo=args.repo
+    )
     failed = [one for one in found if one.recheck == "failed"]
     if args.json:
         output.document(documents.plain(found))
@@ -142,6 +145,7 @@ def _show(found: list[Freed], args: Namespace) -> int:
         output.lines(["Nothing to free."])
     for one in found:
         lines = [f"  on no branch: {text}" for text in one.unlanded]
+        lines += [f"  kept, as it may hold an edit of yours: {ref}" for ref in one.rescued]
         if not one.done:
             output.lines(
                 [f"treadle: run {one.run} is left as it is; --force frees it all the same", *lines],

@@ -2,17 +2,15 @@
 
 import json
 import os
-from pathlib import Path
-from sqlite3 import Connection, Row
+from sqlite3 import Connection
 from typing import Literal, NamedTuple
 
-from treadle.engine.ledger import recorded_checks
-from treadle.engine.scratch import scratch_worktree
+from treadle.engine.ledger import lasting, recorded_checks, recorded_landings
+from treadle.engine.scratch import places_of, scratch_worktree
 from treadle.engine.verify import CheckResult
 from treadle.git.commits import Commit, commits
 from treadle.git.repo import Mark, Repo
 from treadle.journal import queries
-from treadle.plan.clauses import ChangedPathsOnly
 from treadle.plan.errors import Problem, Refused
 from treadle.plan.model import Check, Furnishing, Plan
 from treadle.process.secrets import Secrets
@@ -36,9 +34,14 @@ class Audited(NamedTuple):
 
 
 async def audit(
-    db: Connection, repo: Repo, span: str | None, plan: Plan | None, furnishing: Furnishing | None
+    db: Connection,
+    repo: Repo,
+    span: str | None,
+    plan: Plan | None,
+    furnishing: Furnishing | None,
+    allow_red: bool,
 ) -> list[Audited]:
-    """With `furnishing`, each step's checks run again."""
+    """With `furnishing`, each step's checks run again. `allow_red` excuses tests that failed before."""
     if span and (await repo.run("rev-list", "-n1", "--end-of-options", span, "--")).status:
         raise Refused(Problem(f"git knows no range {span!r}", "write it like main..HEAD"))
     listed = await commits(repo, span or "HEAD", options=() if span else (f"-n{RECENT}",))
@@ -54,12 +57,17 @@ async def audit(
         for commit, mark in found:
             entry = _entry(db, commit, mark)
             if mark and (own := checks[mark]) is not None:
-                own = [c for c in own if len(commit.marks) == 1 or not isinstance(c.clause, ChangedPathsOnly)]
+                own = own if len(commit.marks) == 1 else lasting(own)
                 row = queries.run_row(db, mark.run)
-                places = plan.folders() if plan else _places(row)
-                results = await scratch.check(commit.id, own, places, json.loads(row["red"]) if row else {})
+                places = plan.folders() if plan else places_of(row, repo.root)
+                red = json.loads(row["red"]) if row else {}
+                results = await scratch.check(mark.run, commit.id, own, places, red)
+                if allow_red and commit.parents and any(r.tests and not r.passed for r in results.values()):
+                    before = await scratch.check(mark.run, commit.parents[0], own, places, {})
+                    red = {key: result.tests for key, result in before.items() if result.tests}
+                    results = await scratch.check(mark.run, commit.id, own, places, red)
                 failed = tuple(
-                    CheckResult(r.check, False, r.fault, r.output) for r in results if not r.passed
+                    CheckResult(r.check, False, r.fault, r.output) for r in results.values() if not r.passed
                 )
                 entry = entry._replace(
                     recheck="failed" if failed else "passed" if results else "no checks", failed_checks=failed
@@ -68,11 +76,6 @@ async def audit(
                 entry = entry._replace(recheck="not in the plan")
             entries.append(entry)
     return entries
-
-
-def _places(run: Row) -> dict[str, Path]:
-    repos = queries.repos(run)
-    return {**(repos if len(repos) > 1 else {}), "packet": Path(run["address"])}
 
 
 def _checks(db: Connection, mark: Mark, plan: Plan | None, secrets: Secrets) -> list[Check] | None:
@@ -89,5 +92,6 @@ def _entry(db: Connection, commit: Commit, mark: Mark | None) -> Audited:
         return Audited(commit.id, commit.subject)
     row = queries.step_row(db, mark.run, mark.step)
     asked = row and queries.approval(row)
-    rewritten = bool(row) and commit.id not in queries.commits(row)
+    landed = (one for landing in recorded_landings(db, mark.run, mark.step) for one in landing.commits)
+    rewritten = bool(row) and commit.id not in {*queries.commits(row), *landed}
     return Audited(commit.id, commit.subject, *mark, rewritten, asked.state if asked else None)

@@ -1,5 +1,6 @@
 """Freeing what an ended run holds: its worktrees, its logs and its refs."""
 
+import re
 import shutil
 from sqlite3 import Connection
 from typing import Literal, NamedTuple
@@ -9,6 +10,7 @@ from treadle.engine.place import branch_of
 from treadle.engine.progress import Progress
 from treadle.git import worktrees
 from treadle.git.checkout import Checkout
+from treadle.git.commits import is_stranded
 from treadle.git.guard import Guard
 from treadle.git.repo import Repo
 from treadle.journal import home, queries
@@ -28,6 +30,8 @@ class Freed(NamedTuple):
     freed: list[str]
     #: Work that is on no branch of the user's, and where it is.
     unlanded: list[str]
+    #: The refs that now hold edits to tracked files which the run had put back.
+    rescued: tuple[str, ...] = ()
 
 
 class Cleanup:
@@ -39,11 +43,7 @@ class Cleanup:
 
     async def free(self, force: bool, dry_run: bool) -> Freed:
         repo, run = self.repo, self.run
-        refs = (
-            (await repo.git("for-each-ref", "--format=%(refname)", f"refs/treadle/{run}/")).split()
-            if repo
-            else []
-        )
+        refs = await self._refs(repo) if repo else []
         has_branch = bool(repo and await repo.resolve(f"refs/heads/{branch_of(run)}"))
         unlanded = (
             await self._rescue(repo, dry_run) if repo else [f"files in {path}" for path in self.folders]
@@ -56,9 +56,10 @@ class Cleanup:
             freed += [f"the branch {branch_of(run)}"] if has_branch else []
         if unlanded and not force:
             return Freed(run, False, freed, unlanded)
-        if not dry_run:
-            await self._remove(refs, has_branch)
-        return Freed(run, True, freed, unlanded)
+        return Freed(run, True, freed, unlanded, () if dry_run else tuple(await self._remove(has_branch)))
+
+    async def _refs(self, repo: Repo) -> list[str]:
+        return (await repo.git("for-each-ref", "--format=%(refname)", f"refs/treadle/{self.run}/")).split()
 
     async def _rescue(self, repo: Repo, dry_run: bool) -> list[str]:
         """Put what is uncommitted in a worktree under a ref, which no clean-up removes."""
@@ -68,7 +69,7 @@ class Cleanup:
             inner = await Repo.open(folder, repo.pool)
             await Guard(inner).put_back(lambda _: None)
             paths, head = await uncommitted(inner), await inner.head()
-            if not head or not (paths or await _only_here(repo, head.commit)):
+            if not head or not (paths or await is_stranded(repo, head.commit)):
                 continue
             where = f"in {folder}"
             if not dry_run:
@@ -96,7 +97,8 @@ class Cleanup:
             )
         return found
 
-    async def _remove(self, refs: list[str], has_branch: bool) -> None:
+    async def _remove(self, has_branch: bool) -> list[str]:
+        """Returns the refs that were rescued."""
         repo, journal = self.repo, Recorder(self.db, self.run, Secrets(), None)
         for folder in self.folders if repo else ():
             assert repo
@@ -104,27 +106,43 @@ class Cleanup:
         worktrees.remove_folder(home.worktrees(self.run))
         journal.run(closed=True)
         if self.depth == "close":
-            return
-        for root in list(queries.repos(queries.run_row(self.db, self.run)).values())[1:] if repo else ():
-            if repo and (root / ".git").exists():
-                other = Repo(root, repo.pool)
-                deletions = await other.git(
-                    "for-each-ref", "--format=delete %(refname)", f"refs/treadle/{self.run}/"
-                )
-                await other.git("update-ref", "--stdin", stdin=deletions and deletions + "\n")
+            return []
+        rescued = []
         if repo:
-            await repo.git("update-ref", "--stdin", stdin="".join(f"delete {ref}\n" for ref in refs))
+            others = list(queries.repos(queries.run_row(self.db, self.run)).values())[1:]
+            for one in [repo, *(Repo(root, repo.pool) for root in others if (root / ".git").exists())]:
+                rescued += await self._drop_refs(one)
             if has_branch:
                 await repo.git("branch", "-D", branch_of(self.run))
         shutil.rmtree(home.run_folder(self.run), ignore_errors=True)
         if self.depth == "rm":
             journal.forget()
-            return
+            return rescued
         with journal.together():
             journal.run(workdir=queries.run_row(self.db, self.run)["repo"])
             for name in self.rows:
                 journal.step(name, log=None, ref=None, progress=None)
+        return rescued
+
+    async def _drop_refs(self, repo: Repo) -> list[str]:
+        refs = await self._refs(repo)
+        rescued = {
+            ref.replace("refs/treadle/", "refs/treadle/rescued/", 1): ref
+            for ref in refs
+            if await _may_hold_an_edit(repo, ref)
+        }
+        if rescued:
+            await repo.update_refs("treadle: rescue", rescued)
+        await repo.git("update-ref", "--stdin", stdin="".join(f"delete {ref}\n" for ref in refs))
+        return list(rescued)
 
 
-async def _only_here(repo: Repo, commit: str) -> bool:
-    return bool(await repo.git("rev-list", "-n1", commit, "--not", "--branches", "--glob=refs/treadle/*"))
+async def _may_hold_an_edit(repo: Repo, ref: str) -> bool:
+    """What changed while checks ran was put aside. In a tracked file, that may have been a person's doing."""
+    attempt, aside = re.subn(r"-aside(-\w+)?$", "", ref)
+    if not aside:
+        return False
+    changes = await repo.changes(f"{ref}^", ref)
+    steps = {*await repo.changes(f"{ref}^", attempt)} if await repo.resolve(attempt) else set()
+    tracked = {change.path for change in steps}
+    return any(c not in steps and (not c.is_addition or c.path in tracked) for c in changes)

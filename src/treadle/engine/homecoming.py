@@ -1,32 +1,27 @@
 """Bringing a run's own branch into the user's. All of it lands, checked where it lands, or none does."""
 
 import json
-from collections.abc import Sequence
+from collections import Counter
 from contextlib import suppress
 from pathlib import Path
 from typing import Literal
 
-from treadle.engine.ledger import recorded_checks
+from treadle.engine.land_gate import LandGate, Unlanded as Unlanded
 from treadle.engine.place import branch_of
-from treadle.engine.scratch import Scratch, scratch_worktree
+from treadle.engine.scratch import scratch_worktree
 from treadle.git import worktrees
 from treadle.git.checkout import furnished
-from treadle.git.commits import Commit, commits
+from treadle.git.commits import Commit, commits, has_own_changes, is_stranded
 from treadle.git.hooks import Refusal, hooked_message, make_commit
 from treadle.git.ignore import caches_in
 from treadle.git.repo import Repo
 from treadle.git.trunk import fast_forward
 from treadle.journal import home, queries
 from treadle.journal.recorder import Recorder
-from treadle.plan.clauses import ChangedPathsOnly
-from treadle.plan.errors import Problem, Refused, TreadleError, some
-from treadle.plan.model import Check, Furnishing
+from treadle.plan.errors import Problem, Refused, some
+from treadle.plan.model import Furnishing
 
 Way = Literal["linear", "squash", "ff"]
-
-
-class Unlanded(TreadleError):
-    """The run's work does not fit the branch as it now is. Nothing was changed."""
 
 
 class Homecoming:
@@ -45,17 +40,19 @@ class Homecoming:
                 Problem(f"the branch {self.branch} must exist, and another be checked out in {repo.root}")
             )
         await self._refuse_loose_work()
-        # What is there already, picked by hand or by a landing that was cut short, is not landed twice.
-        there = await repo.trailers(run, self.run["start"])
-        own = await commits(repo, theirs, f"^{head.commit}", options=("--no-merges",))
-        own = [c for c in own if not (c.marks and all(m.run == run and m.step in there for m in c.marks))]
+        starts = await self._starts()
+        own = await self._not_landed(head.commit, theirs, starts)
         tip = head.commit
         if own:
             async with scratch_worktree(repo, self.furnishing, self.journal.secrets) as scratch:
+                gate = LandGate(self.journal, scratch, self._advice())
+                await gate.look_back(head.commit, starts, own)
                 try:
-                    tip = await self._build(way, head.commit, theirs, own, scratch)
+                    tip = await self._build(way, head.commit, theirs, own, gate)
                 except Refusal as refusal:
-                    raise Unlanded(f"the {refusal.who} refused the commit:\n{refusal.output}") from None
+                    raise Unlanded(
+                        f"the {refusal.who} refused the commit:\n{refusal.output}\n{self._advice()}"
+                    ) from None
         if await repo.head() != head:
             raise Unlanded("the branch moved while the checks ran; try again")
         if obstacle := await fast_forward(repo, head, tip, f"treadle: land {run}"):
@@ -64,44 +61,75 @@ class Homecoming:
         return [commit.id for commit in await commits(repo, tip, f"^{head.commit}")]
 
     async def _refuse_loose_work(self) -> None:
-        if worktrees.exists(self.workdir):
-            loose = await uncommitted(Repo(self.workdir, self.repo.pool))
-            if loose:
-                cause = f"the run's worktree {self.workdir} has uncommitted changes: {some(loose)}"
-                raise Refused(Problem(cause, "commit them there, or undo them"))
+        if not worktrees.exists(self.workdir):
+            return
+        inner = Repo(self.workdir, self.repo.pool)
+        if loose := await uncommitted(inner):
+            cause = f"the run's worktree {self.workdir} has uncommitted changes: {some(loose)}"
+            raise Refused(Problem(cause, "commit them there, or undo them"))
+        if (head := await inner.head()) and await is_stranded(self.repo, head.commit):
+            cause = f"the run's worktree {self.workdir} has commits on a detached HEAD ({head.commit[:10]})"
+            raise Refused(Problem(cause, f"put them on {self.branch}, or on a branch of their own"))
 
-    async def _build(self, way: Way, tip: str, theirs: str, own: list[Commit], scratch: Scratch) -> str:
-        repo = self.repo
-        ahead = await repo.is_ancestor(tip, theirs)
+    async def _starts(self) -> list[str]:
+        """Where the run began, and where its branch did: a run that has landed can leave again."""
+        log = await self.repo.git(
+            "log", "--walk-reflogs", "--format=%H %gs", f"refs/heads/{self.branch}", "--"
+        )
+        made = [line.split()[0] for line in log.splitlines() if " branch: Created from " in line]
+        return [commit for commit in (self.run["start"], *made) if await self.repo.resolve(f"{commit}^0")]
+
+    async def _not_landed(self, tip: str, theirs: str, starts: list[str]) -> list[Commit]:
+        """What is there already, picked by hand or by a landing that was cut short, is not landed twice."""
+        copies = await self.repo.trailers(self.journal.id, theirs)
+        there = Counter({(self.journal.id, step): len(found) for step, found in copies.items()})
+        own = []
+        for commit in await commits(self.repo, theirs, *(f"^{one}" for one in (tip, *starts))):
+            steps = Counter((mark.run, mark.step) for mark in commit.marks)
+            if steps and steps <= there:
+                there -= steps
+            else:
+                own.append(commit)
+        return own
+
+    async def _build(self, way: Way, tip: str, theirs: str, own: list[Commit], gate: LandGate) -> str:
+        repo, ours = self.repo, {commit.id for commit in own}
+        # The branch may have lost commits that the run began on. Those are not the run's to bring.
+        others = [c.id for c in await commits(repo, theirs, f"^{tip}") if c.id not in ours]
+        ahead = not others and await repo.is_ancestor(tip, theirs)
         if way == "ff" and not ahead:
             raise Unlanded(f"the branch has moved, so it cannot be fast-forwarded to {self.branch}")
-        between = [
-            check for commit in await commits(repo, tip, f"^{theirs}") for check in self._checks(commit, True)
-        ]
-        if ahead and way != "squash":
-            new = theirs
-        elif way == "squash":
-            base = await repo.git("merge-base", tip, theirs)
+        if way == "squash":
+            base = others[-1] if others else await repo.git("merge-base", tip, theirs)
             message = await hooked_message(repo, self._squash_message(own), None, self.furnishing.timeout)
             new = await make_commit(repo, await self._merged(base, tip, theirs, "the run"), tip, message)
-        else:
-            new = tip
+            if not ahead or not ours <= gate.checked:
+                await gate.whole(new, hook=True)
+            return new
+        if ahead:
+            new = theirs
             for commit in own:
-                tree = await self._merged(commit.parents[0], new, commit.id, repr(commit.subject))
-                if await repo.changes(new, tree):
-                    new = await make_commit(repo, tree, new, commit.message, commit.author)
-                    await self._verify(scratch, new, [*self._checks(commit, False), *between], commit.subject)
-        by_hand = any(not commit.marks for commit in own) or bool(
-            await repo.git("rev-list", "--merges", theirs, f"^{tip}")
-        )
-        if by_hand or (way == "squash" and not ahead):  # no check has seen this tree
-            await self._verify(
-                scratch,
-                new,
-                [*between, *(c for commit in own for c in self._checks(commit, True))],
-                "the run",
-            )
+                if commit.marks and commit.id not in gate.checked:
+                    await gate.one(commit, commit.id)
+        else:
+            new = await self._replay(tip, own, gate)
+        if not all(commit.marks for commit in own):  # a person's commits have no checks of their own
+            await gate.whole(new, hook=False)
         return new
+
+    async def _replay(self, tip: str, own: list[Commit], gate: LandGate) -> str:
+        for merge in own:
+            if len(merge.parents) > 1 and await has_own_changes(self.repo, merge):
+                raise Unlanded(
+                    f"the merge {merge.id[:10]} on {self.branch} has changes of its own, which a linear "
+                    "history would lose. Nothing has landed. To land it all as one commit, use --squash."
+                )
+        for commit in (commit for commit in own if len(commit.parents) == 1):
+            tree = await self._merged(commit.parents[0], tip, commit.id, repr(commit.subject))
+            if await self.repo.changes(tip, tree):
+                tip = await make_commit(self.repo, tree, tip, commit.message, commit.author)
+                await gate.one(commit, tip)
+        return tip
 
     async def _merged(self, base: str, tip: str, commit: str, what: str) -> str:
         tree, conflicts = await self.repo.merge(base, tip, commit)
@@ -109,23 +137,11 @@ class Homecoming:
             raise Unlanded(f"{what} conflicts with the branch in {some(conflicts)}\n{self._advice()}")
         return tree
 
-    async def _verify(self, scratch: Scratch, commit: str, checks: Sequence[Check], what: str) -> None:
-        folder = self.repo.root / json.loads(self.run["paths"])[0]
-        places = {"packet": folder if folder.is_dir() else folder.parent}
-        results = await scratch.check(commit, checks, places, json.loads(self.run["red"]))
-        if failed := [f"  {result.check}\n{result.output}" for result in results if not result.passed]:
-            raise Unlanded(
-                "\n".join([f"merged onto the branch, {what} fails its checks:", *failed, self._advice()])
-            )
-
     def _advice(self) -> str:
-        return f"Nothing has landed. Rebase {self.branch} in {self.workdir}, mend it there, and land again."
-
-    def _checks(self, commit: Commit, lasting: bool) -> list[Check]:
-        found = []
-        for mark in commit.marks:
-            found += recorded_checks(self.journal.db, mark.run, mark.step, self.journal.secrets) or []
-        return [check for check in found if not (lasting and isinstance(check.clause, ChangedPathsOnly))]
+        return (
+            f"Nothing has landed. Rebase {self.branch} in {self.workdir}, mend that commit, and land again; "
+            "or commit a fix on top, and land with --squash."
+        )
 
     def _squash_message(self, own: list[Commit]) -> str:
         name = Path(json.loads(self.run["paths"])[0]).stem

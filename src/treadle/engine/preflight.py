@@ -1,6 +1,7 @@
 """Everything that can be found wrong before an agent is paid."""
 
 from collections.abc import Mapping
+from sqlite3 import Row
 
 from treadle import agents
 from treadle.agents.base import Readiness
@@ -11,6 +12,7 @@ from treadle.engine.worktree import to_copy
 from treadle.git.hooks import Refusal, hooked_message, make_commit
 from treadle.git.ignore import caches_in
 from treadle.git.repo import Head, Repo
+from treadle.journal import queries
 from treadle.plan.errors import Problem, some
 from treadle.plan.model import Plan, Step
 from treadle.process.pool import Pool
@@ -65,6 +67,25 @@ def check_copies(plan: Plan, in_worktree: bool) -> list[Problem]:
         for p in patterns
         if not to_copy(plan.root, p)
     ]
+
+
+async def unapproved_edits(repo: Repo, rows: list[Row]) -> list[Problem]:
+    """Warnings for a new run: the edits to checks that these steps left on the branch, and nobody allowed."""
+    found = []
+    for row in rows:
+        asked = queries.approval(row)
+        for commit in asked.commits if asked and asked.state != "approved" else ():
+            if not asked or not await repo.is_ancestor(commit, "HEAD"):
+                continue
+            edited = {change.path for change in await repo.changes(f"{commit}^", commit)}
+            differing = {change.path for change in await repo.changes(f"{commit}^", "HEAD")}
+            if paths := sorted(edited & differing & {*asked.paths}):
+                cause = (
+                    f"commit {commit[:10]} has edits to {some(paths)} that were never approved in run "
+                    f"{row['run']}, and this run takes those checks as they are"
+                )
+                found.append(Problem(cause, f"to undo them: git revert {commit}"))
+    return found
 
 
 async def check_commits(repo: Repo, head: Head | None, steps: list[Step], run: str) -> list[Problem]:

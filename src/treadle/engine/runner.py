@@ -12,7 +12,8 @@ from treadle.engine import steering, story
 from treadle.engine.budget import Meter
 from treadle.engine.continuation import Start
 from treadle.engine.hold import Hold
-from treadle.engine.homecoming import Homecoming, Unlanded
+from treadle.engine.homecoming import Homecoming
+from treadle.engine.land_gate import Unlanded
 from treadle.engine.lanes import Lanes
 from treadle.engine.progress import Progress
 from treadle.engine.resume import clear_leftovers

@@ -65,6 +65,10 @@ class Session:
             same_place = latest is not None and latest["workdir"] == latest["repo"] and not self.in_worktree
             row = self.earlier or (latest if same_place else None)
             self.past = await survey(db, self.plan, self.start, place, row, self.earlier is not None, in_use)
+            if latest and not self.earlier:
+                rows = queries.step_rows(db, latest["id"])
+                left = [row for name, row in rows.items() if name not in self.past.imported]
+                self.warnings += await preflight.unapproved_edits(place.main, left)
         problems += self.past.problems if not self._problems else []
         if self.past.todo and not self.past.held:
             problems += await self._preflight(in_use)

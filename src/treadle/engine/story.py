@@ -15,7 +15,7 @@ from treadle.engine.run import Run
 from treadle.engine.session import Session
 from treadle.git.locate import checkout_id
 from treadle.journal import queries
-from treadle.journal.decisions import decision_outcome
+from treadle.journal.decisions import decision_outcome, git_in, open_questions
 from treadle.journal.recorder import Recorder
 from treadle.plan.model import AFTER_THROUGH, Plan
 
@@ -38,6 +38,9 @@ def record_start(run: Run, session: Session) -> None:
         journal.run(reason=None, next=None, closed=False, started_at=time.time(), ended_at=None)
         journal.sources(plan.sources)
         journal.adopt_requests(plan.address)
+        for name, asked in open_questions(past.rows).items():
+            if name in past.redo and asked.kind == "edits":  # the question goes, but the edits may not
+                run.ledger.doubt(name)
         _record_steps(journal, plan, past)
         if session.baseline.green:
             journal.green(session.baseline.green)
@@ -103,7 +106,7 @@ def _record_steps(journal: Recorder, plan: Plan, past: Continuation) -> None:
 def outcome(run: Run, failures: dict[str, Failure]) -> Outcome:
     paths = shlex.join(os.path.relpath(run.plan.root / path) for path in run.plan.paths)
     rows, again = queries.step_rows(run.journal.db, run.id), f"treadle resume {run.id}"
-    asked = decision_outcome(run.id, rows)
+    asked = decision_outcome(run.journal.db, run.id)
     if asked and asked[0] == "failed":
         return asked
     if ended := [name for name, failure in failures.items() if failure.code != AWAITING]:
@@ -114,8 +117,8 @@ def outcome(run: Run, failures: dict[str, Failure]) -> Outcome:
         if failure.code.startswith("--max"):
             return "failed", failure.text, f"{again} {failure.code} MORE"
         if failure.code == "branch" and failure.halts and (branch := run.place.head.branch):
-            there = f"-C {shlex.quote(str(run.place.main.root))} " if run.place.worktree else ""
-            again = f"git {there}switch {shlex.quote(branch)} && {again}"
+            git = git_in(str(run.place.main.root), str(run.place.origin.root))
+            again = f"{git} switch {shlex.quote(branch)} && {again}"
         return rows[name]["state"], f"{name}: {failure.text}", again
     if asked:
         return asked

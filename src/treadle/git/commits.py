@@ -30,3 +30,17 @@ async def commits(repo: Repo, *revisions: str, options: tuple[str, ...] = ()) ->
         author = dict(zip(("GIT_AUTHOR_NAME", "GIT_AUTHOR_EMAIL", "GIT_AUTHOR_DATE"), who, strict=True))
         found.append(Commit(name, parents.split(), message, author))
     return found
+
+
+async def is_stranded(repo: Repo, commit: str) -> bool:
+    """Whether no branch, and no ref of ours, holds a commit."""
+    return bool(await repo.git("rev-list", "-n1", commit, "--not", "--branches", "--glob=refs/treadle/*"))
+
+
+async def has_own_changes(repo: Repo, merge: Commit) -> bool:
+    """Whether a merge commit holds more than git would have made of its parents."""
+    base = (await repo.run("merge-base", *merge.parents)).out.decode().strip()
+    if len(merge.parents) > 2 or not base:
+        return True
+    tree, conflicts = await repo.merge(base, *merge.parents)
+    return bool(conflicts or await repo.changes(tree, merge.id))

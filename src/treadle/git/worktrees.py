@@ -43,7 +43,7 @@ def remove(origin: Path, path: Path) -> None:
 
 def unregister(origin: Path, path: Path) -> None:
     """Not with `git worktree prune`, which would also drop the user's worktrees on an unmounted disk."""
-    for pointer in common_dir(origin).glob("worktrees/*/gitdir"):
+    for pointer in list(common_dir(origin).glob("worktrees/*/gitdir")):
         if (pointer.parent / pointer.read_text().strip()).resolve() == path / ".git":
             shutil.rmtree(pointer.parent)
 

@@ -2,7 +2,7 @@
 
 import shlex
 from collections.abc import Mapping
-from sqlite3 import Row
+from sqlite3 import Connection, Row
 
 from treadle.journal import queries
 from treadle.journal.recorder import Recorder
@@ -19,11 +19,21 @@ def open_questions(rows: Mapping[str, Row]) -> dict[str, Approval]:
     return {name: asked for name, asked in found.items() if asked and asked.state == "needed"}
 
 
-def decision_outcome(run: str, rows: Mapping[str, Row]) -> tuple[str, str, str] | None:
+def git_in(workdir: str, repo: str) -> str:
+    """How to start a git command that is meant for where a run works."""
+    return "git" if workdir == repo else f"git -C {shlex.quote(workdir)}"
+
+
+def decision_outcome(db: Connection, run: str) -> tuple[str, str, str] | None:
     """The run's state, reason and next command, where a rejection or an open question settles them."""
+    rows, where = queries.step_rows(db, run), queries.run_row(db, run)
     for name, row in rows.items():
         if (asked := queries.approval(row)) and asked.state == "rejected":
-            revert = f"git revert {' '.join(asked.commits)} && " if asked.commits else ""
+            revert = (
+                f"{git_in(where['workdir'], where['repo'])} revert {' '.join(asked.commits)} && "
+                if asked.commits
+                else ""
+            )
             return (
                 "failed",
                 f"{name}: {row['reason']}",
@@ -50,5 +60,7 @@ def answer(journal: Recorder, step: str, asked: Approval, approved: bool, note: 
         )
         journal.step(step, state="failed", reason=text)
         journal.reject_landing(step)
+    elif asked.kind == "step":
+        journal.step(step, reason=f"{text}; it lands on resume")
     journal.step(step, approval=given._asdict())
     journal.event(f"step.{given.state}", text, step, "info" if approved else "error")
