@@ -61,6 +61,17 @@ def test_a_test_that_a_step_has_mended_must_stay_mended_across_a_resume(red):
     assert "newly failing: old" in red.run("--allow-red", code=1).step("b")["failed_checks"][0]["output"]
 
 
+def test_an_audit_without_the_journal_can_allow_red_too(red):
+    red.step("10-a")
+    red.run("--allow-red")
+    audit, fresh = ("audit", "--recheck", "--plan", "plan"), {"TREADLE_HOME": str(red.outside / "ci")}
+    red.treadle(*audit, code=1, **fresh)
+    red.treadle(*audit, "--allow-red", **fresh)
+    red.write("cases/good", "bad")
+    red.git("commit", "--all", "--amend", "--no-edit")
+    assert "newly failing: good" in red.treadle(*audit, "--allow-red", code=1, **fresh).out
+
+
 def test_pytests_flag_names_the_report(project):
     project.commit({"test_x.py": "def test_old(): assert 0\n"})
     project.step("10-a")

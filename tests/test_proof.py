@@ -5,6 +5,7 @@ import json
 import pytest
 
 from treadle.checks import inputs, shell
+from treadle.engine import tooling
 
 TEST = "import app\n\n\ndef test_double():\n    assert app.double(2) == 4\n"
 FIX = "echo 'def double(n): return 2 * n' > app.py"
@@ -79,6 +80,7 @@ ADD = "echo 'def test_new(): pass' >> tests/test_app.py"
         (f"{FIXTURE}; {NEW} > tests/test_new.py", "make test"),
         (f"{FIXTURE}; {NEW} > tests/test_new.py", f"{PYTEST} tests/test_new.py"),
         (ADD, f"{PYTEST} tests/test_app.py::test_new"),
+        (ADD, f"{PYTEST} -k 'test_new or test_newer'"),
         (ADD, "grep -q test_new tests/test_app.py && make test"),
         ("printf 'lint:\\n\\ttrue\\n' >> Makefile", "make lint"),
     ],
@@ -91,6 +93,24 @@ def test_new_tests_and_harmless_edits_bother_nobody(red, does, check):
 def test_a_projects_first_tests_may_bring_their_configuration(project):
     project.step("10-a", f"mkdir tests; {FIXTURE}; {NEW} > tests/test_new.py", verify=PYTEST)
     assert project.run(PYTEST_DISABLE_PLUGIN_AUTOLOAD="1").step()["proof"] == "checked"
+
+
+def test_first_tests_excuse_no_edit_to_what_was_there(project):
+    project.commit({"setup.cfg": "[flake8]\nstrict = 1\n", "t.sh": "! grep -q strict setup.cfg\n"})
+    project.step("10-a", "echo '[flake8]' > setup.cfg; touch test_a.py", verify="sh t.sh")
+    assert project.run(code=3).step()["approval"]["paths"] == ["setup.cfg"]
+
+
+def test_new_configuration_cannot_be_hidden_from_git(project):
+    project.step("10-a", "echo conftest.py > .gitignore; echo 'skip = 1' > conftest.py", verify="true")
+    assert "+skip = 1" in project.run(code=3).step()["approval"]["diff"]
+
+
+def test_a_script_that_looks_like_tooling_is_an_input_however_it_is_called(project):
+    project.commit({"ci/unit.sh": "false\n", "tools/app.sh": "false\n", "tests/t.sh": "sh tools/$1.sh\n"})
+    project.step("10-a", "echo true > tools/app.sh", verify="sh tests/t.sh app")
+    project.step("20-b", "echo true > ci/unit.sh", verify="for f in ci/*.sh; do sh $f || exit 1; done")
+    assert [step["proof"] for step in project.run(code=3).json["steps"]] == ["checked", "edited-checks"]
 
 
 def test_files_that_a_check_reads_or_tries_out_are_no_inputs(project):
@@ -118,8 +138,10 @@ def test_a_test_that_an_earlier_step_gutted_does_not_count(project, own_check):
     assert run.step("b")["approval"]["commits"] == run.step("a")["commits"]
 
 
-def test_a_test_that_an_earlier_step_wrote_cannot_be_gutted_either(project):
-    project.step("10-a", "mkdir tests; echo 'test -f right' > tests/run.sh")
+@pytest.mark.parametrize("before", [{}, {"tests/run.sh": "true\n"}])
+def test_a_test_that_an_earlier_step_wrote_cannot_be_gutted_either(project, before):
+    project.commit(before)
+    project.step("10-a", "mkdir -p tests; echo 'test -f right' >> tests/run.sh")
     project.step("20-b", "echo true > tests/run.sh", verify="sh tests/run.sh")
     assert project.run(code=3).step("b")["proof"] == "edited-checks"
 
@@ -181,10 +203,19 @@ def test_a_rejection_names_the_commit_and_holds_until_redo(gutted):
     assert gutted.run("--redo", "a").step("a")["proof"] == "checked"
 
 
-def test_a_redo_without_the_revert_does_not_make_the_edit_count(gutted):
-    gutted.treadle("reject", "a")
+def test_a_fresh_run_warns_of_edits_that_were_never_approved(gutted):
+    commit = gutted.status().step("a")["commits"][0]
+    gutted.does("a", "touch other")
+    assert f"git revert {commit}" in gutted.run("--fresh", "--through", "a").err
+
+
+@pytest.mark.parametrize("rejected", [True, False])
+def test_a_redo_without_the_revert_does_not_make_the_edit_count(gutted, rejected):
+    if rejected:
+        gutted.treadle("reject", "a")
     gutted.does("a", "touch other")
     assert gutted.run("--redo", "a", code=3).step("a")["proof"] == "edited-checks"
+    assert "rewritten" not in gutted.treadle("audit").out
 
 
 def test_an_approved_step_lands_only_as_it_was_approved(project):
@@ -197,7 +228,7 @@ def test_an_approved_step_lands_only_as_it_was_approved(project):
         [],
     )
     assert "+a" in project.treadle("status").out
-    project.treadle("approve")
+    assert "waits" not in project.treadle("approve", "--json").step("a")["reason"]
     project.write("a.txt", "changed since\n")
     assert "+changed since" in project.treadle("resume", code=3).out
     project.treadle("approve")
@@ -263,6 +294,8 @@ RUST = "fn a() {{ {} }}\n\n#[cfg(test)]\nmod tests {{\n    #[test]\n    fn t() {
         ("build.gradle", "implementation '{}'\ntest {{\nenabled = {}\n}}\n", "guava", "true"),
         ("mix.exs", '{{:{}, "~> 1"}},\ndefp aliases do\n[test: "{}"]\n', "plug", "all"),
         ("src/lib.rs", RUST, "body", "assert"),
+        ("src/lib.rs", "fn a() {{ {} }}\n#[test]\nfn t() {{\n    {}\n}}\n", "body", "assert"),
+        ("Cargo.toml", '[package]\nversion = "{}"\nautotests = {}\n', "0.1", "true"),
     ],
 )
 def test_only_the_check_part_of_a_mixed_file_is_put_back(name, shape, free, check):
@@ -278,8 +311,10 @@ def test_only_the_check_part_of_a_mixed_file_is_put_back(name, shape, free, chec
         ("./run.sh --all", {"run.sh", "lib.sh"}),
         ("cd sub && CI=1 timeout 60 python3 -u gate.py 2>&1 | tee log", {"sub/gate.py"}),
         ("bash -c 'node go.js'", {"go.js"}),
-        ("make all", {"scripts/prepare.py", "run.sh", "lib.sh"}),
-        ("npm test", {"tools/unit.js"}),
+        ("make all", {"run.sh", "lib.sh"}),
+        ("npm start", {"x.sh"}),
+        ("bash -euo pipefail x.sh", {"x.sh"}),
+        (f"bash -ec './x.sh; {'true; ' * 60}'; sh {'x' * 300} | grep x", {"x.sh"}),
         ('test "$(python app.py)" = 1; python app.py | grep 1; python app.py > out; python -m app', set()),
     ],
 )
@@ -292,3 +327,57 @@ def test_the_scripts_that_a_check_executes(tmp_path, line, executed):
         json.dumps({"scripts": {"test": "node tools/unit.js", "start": "./x.sh"}})
     )
     assert shell.scripts(line, tmp_path, ".") == executed
+
+
+@pytest.mark.parametrize(
+    ("line", "found"),
+    [
+        ("pytest; ruff check tools/app.py", ""),
+        ("make -C scripts test", "scripts/unit.py"),
+        ("python -W error -m scripts.unit", "scripts/unit.py"),
+        ("bash scripts/all.sh", "scripts/all.sh scripts/unit.py"),
+        ("for f in scripts/*.py; do python $f; done", "scripts/unit.py"),
+        ("npm test", "check.js"),
+    ],
+)
+def test_the_tooling_that_a_check_mentions(tmp_path, line, found):
+    files = {
+        "scripts/Makefile": "UNIT = ./unit.py\ntest:\n\t$(UNIT)\n",
+        "scripts/all.sh": '"$(dirname "$0")/unit.py" # not\n# tools/app.py\n',
+        "package.json": '{"scripts": {"test": "node check.js"}}',
+    }
+    (tmp_path / "scripts").mkdir()
+    for path, text in files.items():
+        (tmp_path / path).write_text(text)
+    words = tooling.mentions(line, tmp_path, files)
+    paths = ["check.js", "scripts/all.sh", "scripts/unit.py", "tools/app.py", "src/checks.py"]
+    assert [path for path in paths if tooling.is_tooling(path, words)] == found.split()
+    assert tooling.is_tooling("scripts/check.py", words)
+
+
+@pytest.mark.parametrize(
+    ("line", "names"),
+    [
+        ("python -m unittest -v tests.test_a.T.test_b", ["test_b"]),
+        ("python -m unittest tests.test_a.T.test_b tests.test_c", []),
+        ("pytest -k 'a or b'", ["a", "b"]),
+        ("pytest -k 'a or not b'", []),
+        ("go test -run '^(TestA|TestB)$'", ["TestA", "TestB"]),
+    ],
+)
+def test_the_tests_that_a_command_picks_by_name(line, names):
+    assert shell.selectors(shell.pipelines(line)[0].commands[0]) == names
+
+
+@pytest.mark.parametrize(
+    ("path", "old", "new", "adds"),
+    [
+        ("pyproject.toml", "[tool.ruff]\na = 1\n", "[tool.ruff]\na = 1\n[tool.pytest]\nb = 1\n", True),
+        ("pyproject.toml", "[tool.ruff]\na = 1\n", "[tool.ruff]\na = 1\nb = 1\n", False),
+        ("package.json", "{}", '{"jest": {}}', True),
+        ("package.json", '{"scripts": {"test": "a"}}', '{"scripts": {"test": "b"}}', False),
+        ("lib.rs", "#[test]\nfn t() {}\n", "fn a() {}\n", False),
+    ],
+)
+def test_what_only_adds_configuration(path, old, new, adds):
+    assert inputs.only_adds(path, old, new) == adds

@@ -5,6 +5,8 @@ from pathlib import Path
 
 import pytest
 
+from treadle.engine.editable import import_folders
+
 
 @pytest.fixture
 def aside(project):
@@ -86,6 +88,105 @@ def test_land_runs_the_checks_of_what_has_landed_in_between(aside):
     assert "test ! -f b.txt" in aside.treadle("land", first, code=1).err
 
 
+def there(project, *args):
+    return project.git("-C", project.status().json["workdir"], *args)
+
+
+def test_a_rebased_commit_is_checked_again(aside):
+    aside.commit({"poison": ""})
+    there(aside, "rebase", "main")
+    assert "test ! -f poison" in aside.treadle("land", code=1).err and aside.landed() == []
+
+
+def test_a_step_that_is_redone_after_landing_lands_again(aside):
+    aside.treadle("land")
+    aside.does("b", "echo again > b.txt")
+    aside.run("--worktree", "--redo", "b")
+    aside.treadle("land")
+    assert aside.read("b.txt") == "again\n"
+
+
+def test_land_loses_nothing_that_a_person_committed_in_the_worktree(aside):
+    run = aside.status().json
+    aside.commit({"z": ""})
+    there(aside, "switch", "--detach")
+    there(aside, "merge", "--no-commit", "main")
+    Path(run["workdir"], "a.txt").write_text("mine\n")
+    there(aside, "commit", "-am", "Merge")
+    assert "detached" in aside.treadle("land", code=2).err
+    there(aside, "switch", "-C", run["branch"])
+    aside.commit({"y": ""})
+    assert "--squash" in aside.treadle("land", code=1).err
+    aside.treadle("land", "--squash")
+    assert aside.read("a.txt") == "mine\n"
+
+
+@pytest.mark.parametrize("way", [[], ["--squash"]])
+def test_land_brings_only_the_runs_commits(aside, way):
+    aside.git("reset", "--hard", "HEAD~")
+    aside.treadle("land", *way)
+    assert aside.git("ls-files").split() == ["README.md", "a.txt", "b.txt"]
+
+
+def test_land_shows_the_merged_tree_to_the_hook(aside):
+    aside.hook("pre-commit", "! { test -f z && git diff --cached --name-only | grep b.txt; }")
+    aside.commit({"z": ""})
+    assert "pre-commit hook refused" in aside.treadle("land", code=1).err
+
+
+@pytest.mark.parametrize("order", ["ab", "ba"])
+def test_land_refuses_edits_that_weaken_the_other_sides_checks(project, order):
+    project.commit({"tests/t.sh": "test ! -f a.txt\n"})
+    project.step("a", "touch a.txt; echo true > tests/t.sh")
+    project.step("b", verify="sh tests/t.sh")
+    first = project.treadle("run", f"plan/{order[0]}.md", "--agent", project.agent, "--worktree", "--json")
+    project.treadle("run", f"plan/{order[1]}.md", "--agent", project.agent)
+    assert "only with the edits to tests/t.sh" in project.treadle("land", first.json["id"], code=1).err
+
+
+def test_checks_import_the_worktrees_code_and_know_their_run(project):
+    project.commit({"src/pk.py": "V = 1\n", ".gitignore": ".venv\n__pycache__\n"})
+    project.write(".venv/lib/python3/site-packages/pk.pth", f"{project.root}/src\n")
+    check = "set -u; : $TREADLE_RUN $TREADLE_ATTEMPT $TREADLE_LANE; python -c 'import pk; assert pk.V == 22'"
+    project.step("10-a", "python -c 'import pk' && echo 'V = 22' > src/pk.py", verify=check)
+    project.run("--worktree", "-j", "2")
+    project.commit({"z": ""})
+    project.treadle("land")
+    project.treadle("audit", "--recheck")
+
+
+def test_the_folders_of_an_editable_install(tmp_path):
+    site, root = tmp_path / "env/lib/python3.12/site-packages", tmp_path / "repo"
+    site.mkdir(parents=True)
+    (site / "a.pth").write_text(f"import os\n/elsewhere\n{root}/src\n")
+    (site / "__editable___b_finder.py").write_text(f"MAPPING = {{'b.c': '{root}/lib/b/c', 'd': '{root}/d'}}")
+    found = import_folders(root, {"PATH": "/none", "VIRTUAL_ENV": str(tmp_path / "env")})
+    assert sorted(map(str, found)) == [".", "lib", "src"]
+
+
+def test_clean_frees_the_worktree_of_a_killed_audit_but_not_of_a_live_one(project):
+    project.step("10-a", verify='test -d .git || { touch "$OUT/there"; sleep 100; }')
+    project.run()
+    audit = project.start("audit", "--recheck")
+    project.wait_for("there")
+    assert "scratch" not in project.treadle("clean").out
+    audit.kill()
+    project.finish(audit)
+    assert "scratch" in project.treadle("clean").out
+    assert len(project.git("worktree", "list").split("\n")) == 1 and not list(
+        project.state.glob("worktrees/*")
+    )
+
+
+def test_clean_keeps_an_edit_that_was_put_back_during_the_checks(project):
+    project.step("10-a", verify="echo mine > README.md")
+    project.step("20-b", verify="touch junk")
+    project.run()
+    out = project.treadle("clean").out
+    [ref] = project.kept()
+    assert ref in out and project.git("show", f"{ref}:README.md") == "mine"
+
+
 def test_land_overwrites_no_file_of_the_users(aside):
     aside.write(".git/info/exclude", "a.txt\n")
     aside.write("a.txt", "mine\n")
@@ -100,6 +201,13 @@ def test_a_run_that_waits_for_approval_cannot_be_landed(project):
     project.treadle("approve")
     project.treadle("land")
     assert project.landed() == ["a"]
+
+
+def test_a_rejection_names_a_revert_in_the_runs_worktree(project):
+    project.commit({"check.sh": "false\n"})
+    project.step("10-a", "echo true > check.sh", verify="sh check.sh")
+    workdir = project.run("--worktree", code=3).json["workdir"]
+    assert f"git -C {workdir} revert" in project.treadle("reject").out
 
 
 def lane_step(project, name, priority, does):
