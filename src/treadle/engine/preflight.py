@@ -9,7 +9,7 @@ from treadle.engine.continuation import Continuation
 from treadle.engine.land import commit_message
 from treadle.engine.prompt import first_prompt
 from treadle.engine.worktree import to_copy
-from treadle.git.hooks import Refusal, hooked_message, make_commit
+from treadle.git.hooks import Refusal, has_message_hook, hooked_message, make_commit
 from treadle.git.ignore import caches_in
 from treadle.git.repo import Head, Repo
 from treadle.journal import queries
@@ -93,7 +93,7 @@ async def check_commits(repo: Repo, head: Head | None, steps: list[Step], run: s
     if not head or not (steps := [step for step in steps if step.commit is not None]):
         return []
     problems = []
-    for step in {step.commit: step for step in reversed(steps)}.values():
+    for step in {step.commit: step for step in reversed(steps)}.values() if has_message_hook(repo) else ():
         try:
             await hooked_message(repo, commit_message(step, run, "checked"), None, step.check_timeout)
         except Refusal as refusal:

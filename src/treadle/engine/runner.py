@@ -86,7 +86,7 @@ async def _live(run: Run, session: Session) -> None:
             story.record_start(run, session)
             story.record_end(run, *await walking)
         except asyncio.CancelledError:
-            story.record_end(run, "stopped", "it was stopped", again)
+            story.record_end(run, "stopped", None, again)
             if (task := asyncio.current_task()) and task.cancelling():
                 raise
         except (Trouble, OSError, sqlite3.OperationalError) as error:

@@ -160,7 +160,7 @@ def _doubts(clause: clauses.Clause) -> Iterator[str]:
             yield f"{never}: it names no pattern"
         case clauses.PathClause() if "*" in clause.path:
             yield f"{clause.key!r} takes the * in {clause.path!r} literally; only 'glob' takes patterns"
-        case clauses.Command(run=str(line)) if "\n" not in line.strip():
+        case clauses.Command(run=str(line)) if "\n" not in line.strip() and ("'" in line or '"' in line):
             try:
                 shlex.split(line)
             except ValueError:
