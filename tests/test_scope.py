@@ -117,13 +117,23 @@ def test_an_untracked_file_that_a_step_edits_is_committed_and_its_original_kept(
 
 
 def test_dropping_a_line_from_gitignore_does_not_commit_the_users_ignored_files(project):
-    project.commit({".gitignore": ".env\n"})
-    project.write(".env", "A=1\n")
-    project.step("10-a", "echo '*.log' > .gitignore; touch new", verify="true")
+    project.commit({".gitignore": ".env\n*.db\ndata/\n"})
+    for path in (".env", "replaced.db", "data/old"):
+        project.write(path, "A=1\n")
+    does = "echo '*.log' > .gitignore; touch new data/new data/old; echo x > x; mv x replaced.db"
+    project.step("10-a", does, verify="true")
     project.step("20-b")
-    project.run()
-    assert (project.files("HEAD~"), project.files()) == ([".gitignore", "new"], ["b.txt"])
+    said = project.run().err
+    assert (project.files("HEAD~"), project.files()) == ([".gitignore", "data/new", "new"], ["b.txt"])
+    assert "left out: .env, data/old, replaced.db" in said and "its work: data/new" in said
     assert project.read(".env") == "A=1\n"
+
+
+def test_a_folder_that_moves_while_a_gitignore_changes_is_committed(project):
+    project.commit({".gitignore": "lib/\n", "src/a": "a", "src/.gitignore": "*.o\n", "old/b": "b"})
+    project.step("10-a", "mv src pkg; mv old lib; echo build > .gitignore")
+    project.run()
+    assert {"pkg/a", "pkg/.gitignore", "lib/b"} <= {*project.files()} and project.dirt == ["?? plan/"]
 
 
 def test_switching_branch_fails_the_step_and_stops_the_run(project):

@@ -9,6 +9,7 @@ from treadle.git.hooks import Refusal, has_hook, has_message_hook, hooked_messag
 from treadle.git.repo import Mark
 from treadle.git.trunk import fast_forward
 from treadle.journal.records import Proof
+from treadle.plan.errors import some
 from treadle.plan.model import Step
 
 
@@ -18,6 +19,7 @@ def commit_message(step: Step, run: str, proof: Proof) -> str:
 
 async def land(work: Work) -> list[str]:
     """Commit in the checkouts. Returns the step's commits, or raises `Refusal`."""
+    await _tell_of_users_files(work)
     if work.step.commit is None:
         return await _leave_to_plan(work)
     commits = [await _commit(work, checkout) for checkout in work.home]
@@ -60,6 +62,7 @@ async def from_lane(work: Work, merge: Merge | None) -> list[str] | None:
                 work.step, f"to land, until edits in {run.gate.repo.root} are committed or undone: {told}"
             )
         await asyncio.sleep(1)
+    await _tell_of_users_files(work)
     checkout.advance(in_lane or checkout.base.head)
     return [commit] if commit else []
 
@@ -76,6 +79,17 @@ def _announce(work: Work, parents: list[str], commits: list[str | None]) -> None
         work.save()
         spans = [span for span in zip(work.step.repos, parents, commits, strict=True) if span[2]]
         work.run.journal.attempt(work.step.id, work.progress.seq, spans=spans)
+
+
+async def _tell_of_users_files(work: Work) -> None:
+    for checkout in work.home:
+        notes = {
+            "git no longer ignores these, which were there before and are left out": checkout.withheld,
+            "git ignored these until this step, and they count as its work": checkout.unignored,
+        }
+        for note, paths in notes.items():
+            if paths:
+                work.run.warn(work.step.id, f"{note}: {some(work.shown(checkout, sorted(paths)))}")
 
 
 async def _commit(work: Work, checkout: Checkout) -> str | None:

@@ -17,6 +17,7 @@ from pathlib import Path
 from msgspec import Struct
 from msgspec.structs import replace
 
+from treadle.git.exposed import Exposure
 from treadle.git.ignore import caches_in, write_excludes
 from treadle.git.repo import GITLINK, Change, Entry, Repo
 from treadle.plan.errors import Trouble
@@ -60,6 +61,10 @@ class Checkout:
         self.loose: dict[str, Change] = {}
         #: The paths that have differed from the base in any snapshot.
         self.stirred: set[str] = set()
+        #: Paths that git ignored until this step: those that were there before it, and those that it made.
+        self.withheld: set[str] = set()
+        self.unignored: set[str] = set()
+        self._exposure = Exposure(repo)
         self.real_index = repo.git_dir / "index"
         self._base, self._work, self._scratch, self._excludes, self.staged_index = (
             repo.private / name for name in ("base", "work", "scratch", "excludes", "staged")
@@ -76,7 +81,9 @@ class Checkout:
             *furnished(self.repo),
             *(p for p in untracked if p.endswith("/") or _size(self.repo.root / p) > LARGE),
         ]
-        tree = await self.repo.git("rev-parse", f"{head.commit}^{{tree}}")
+        tree, _ = await both(
+            self.repo.git("rev-parse", f"{head.commit}^{{tree}}"), self._exposure.note_ignored()
+        )
         self._set_base(Base(head.ref, head.commit, tree, time.time(), tuple(unseen)))
         await self._borrow_real_index(tree if status else None)
         if status:
@@ -110,7 +117,10 @@ class Checkout:
             self.repo.git("write-tree", index=self._work), self.repo.index_changes(self.base.tree, self._work)
         )
         self._see(Snapshot(tree, changes, nested))
-        if exposed := self._exposed():
+        exposed, made = await self._exposure.sort(changes, self._base, self.base.began)
+        self.unignored = {change.path for change in made}
+        if exposed:
+            self.withheld.update(change.path for change in exposed)
             self.overlook(change.path for change in exposed)
             await self._look(await self._edit(self._work, _old(exposed)), nested)
         return self.now
@@ -194,6 +204,7 @@ class Checkout:
         _link(self._work, self._base)
         self.base = replace(self.base, head=head, tree=self.now.tree, began=time.time())
         self.now = Snapshot(self.now.tree, [])
+        self.withheld, self.unignored = set(), set()
 
     async def carry(self, head: str) -> None:
         """Like `advance`, where the plan owns the commits: what `head` lacks stays loose."""
@@ -260,14 +271,6 @@ class Checkout:
         lines = "".join(f"{entry.mode} {entry.oid}\t{path}\0" for path, entry in entries.items())
         await self.repo.git("update-index", "-z", "--index-info", stdin=lines, index=index)
         return await self.repo.git("write-tree", index=index)
-
-    def _exposed(self) -> list[Change]:
-        """Ignored files that look new only because a .gitignore changed. They are the user's."""
-        if not any(os.path.basename(change.path) == ".gitignore" for change in self.now.changes):
-            return []
-        began = self.base.began - 0.02  # the file system's clock lags by a tick
-        added = (change for change in self.now.changes if change.is_addition)
-        return [change for change in added if (self.repo.root / change.path).lstat().st_ctime < began]
 
 
 def furnished(repo: Repo) -> list[str]:
