@@ -126,3 +126,20 @@ def test_an_agent_cannot_amend_away_a_persons_commit(project):
     project.step("10-a", "touch a; git add a; git commit -q --amend -m agent")
     project.run()
     assert project.git("rev-parse", "HEAD~") == before and project.files() == ["a"]
+
+
+def test_checks_that_ask_git_see_the_tree_to_commit(project):
+    project.write("notes.txt", "FIXME")
+    project.step("10-a", "echo FIXME > new", verify="! git grep FIXME")
+    assert "new:FIXME" in project.run(code=1).step()["failed_checks"][0]["output"]
+    assert project.dirt == ["?? new", "?? notes.txt", "?? plan/"]
+
+
+def test_a_kill_while_the_work_is_staged_resumes_cleanly(project):
+    project.step("10-a", verify='test -f "$OUT/there" || { touch "$OUT/there"; sleep 100; }')
+    runner = project.launch()
+    project.wait_for("there")
+    runner.kill()
+    assert "A  a.txt" in project.dirt
+    project.run()
+    assert project.calls == project.landed() == ["a"] and project.dirt == ["?? plan/"]

@@ -102,7 +102,7 @@ async def check(work: Work, checks: Sequence[Check], *, old_inputs: bool = False
         await outdate_bytecode(checkout.repo.root, checkout.stirred)
     red = run.ledger.red(work.progress.ledger_now, run.red)
     results = []
-    async with run.check_slots, work.guarded():
+    async with run.check_slots, work.staged(), work.guarded():
         for one in checks:
             run.journal.step(work.step.id, activity=f"check: {one.clause}".partition("\n")[0])
             results += await run_checks([one], site, red, vanished_count=not old_inputs)

@@ -188,11 +188,26 @@ class Work:
     async def rest(self) -> None:
         """Leave the last snapshot kept, and in the working tree only."""
         await self.keep()
-        for checkout in self.home:
-            head = await checkout.repo.head()
-            if self.step.commit is not None and head == (checkout.base.head, checkout.base.ref):
-                await checkout.unstage()
+        for checkout in await self._indexes_owned():
+            await checkout.unstage()
         self.progress.phase, self.progress.trees = "rest", self.trees
+
+    @asynccontextmanager
+    async def staged(self) -> AsyncIterator[None]:
+        """Around checks, so that `git grep` and `git ls-files` see what would be committed."""
+        try:
+            for checkout in await self._indexes_owned():
+                await (checkout.show_staged() if checkout.now.changes else checkout.unstage())
+            yield
+        finally:
+            for checkout in await self._indexes_owned():
+                await checkout.unstage()
+
+    async def _indexes_owned(self) -> list[Checkout]:
+        """Where treadle makes the commit, and nobody has moved HEAD."""
+        if self.step.commit is None:
+            return []
+        return [c for c in self.home if await c.repo.head() == (c.base.head, c.base.ref)]
 
     async def keep(self) -> list[str]:
         """Put the last snapshot under a ref, as this attempt's work. Returns the commits that hold it."""

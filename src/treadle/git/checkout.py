@@ -228,6 +228,12 @@ class Checkout:
             lock.rename(self.real_index)
         self._published = self._stamp()
 
+    async def show_staged(self) -> None:
+        """Have programs that ask git see the tree to commit. `unstage` undoes it."""
+        await self.stage()
+        await self.publish(self.staged_index)
+        self._published = None
+
     async def unstage(self, *, always: bool = False) -> None:
         """Drop what an agent staged or hid in the real index. The working tree keeps it all."""
         if always or self._published != self._stamp():
