@@ -218,3 +218,12 @@ def test_they_are_put_back_after_a_crash_too(project):
     runner.kill()
     project.does("a", "")
     assert_untampered(project, project.run().err)
+
+
+def test_work_outside_a_sparse_checkout_is_committed(project):
+    project.commit({"src/a": "a", "lib/edited": "", "lib/absent": ""})
+    project.git("sparse-checkout", "set", "src", "plan")
+    project.step("10-a", "mkdir lib; echo x > lib/edited; touch lib/new", verify="touch junk")
+    project.step("20-b", verify="test -f lib/new && test ! -f lib/absent")
+    project.run()
+    assert (project.files("HEAD~"), project.files()) == (["lib/edited", "lib/new"], ["b.txt"])

@@ -105,7 +105,9 @@ class Checkout:
         if not again:
             _link(self._base, self._work)
         excludes = ("-c", f"core.excludesFile={self._excludes}", "-c", "core.safecrlf=false")
-        added = await self.repo.run(*excludes, "add", "--all", "--ignore-errors", index=self._work)
+        added = await self.repo.run(
+            *excludes, "add", "--all", "--sparse", "--ignore-errors", index=self._work
+        )
         nested = []
         if added.status:
             left = await self.repo.names(
@@ -165,9 +167,9 @@ class Checkout:
     async def show(self, tree: str) -> None:
         """Make the working tree, as last seen, into `tree`."""
         if tree != self.now.tree:
-            await self.repo.git(
-                "read-tree", "--reset", "-u", "--no-recurse-submodules", tree, index=self._work
-            )
+            # A sparse checkout's patterns would remove the step's files that lie outside them.
+            options = ("--reset", "-u", "--no-recurse-submodules", "--no-sparse-checkout")
+            await self.repo.git("read-tree", *options, tree, index=self._work)
             await self._look(tree, self.now.nested)
 
     async def stage(self) -> str:
