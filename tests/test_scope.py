@@ -1,6 +1,8 @@
 """What a step may touch, and what treadle leaves alone."""
 
 import os
+import subprocess
+import sys
 
 import pytest
 
@@ -227,3 +229,17 @@ def test_work_outside_a_sparse_checkout_is_committed(project):
     project.step("20-b", verify="test -f lib/new && test ! -f lib/absent")
     project.run()
     assert (project.files("HEAD~"), project.files()) == (["lib/edited", "lib/new"], ["b.txt"])
+
+
+@pytest.mark.parametrize("redirect", ["> {} 2>&1", "2>&1 | cat | tee {}"])
+def test_treadles_own_log_is_no_steps_work(project, redirect):
+    if "|" in redirect and sys.platform != "linux":
+        pytest.skip("only Linux tells who reads a pipe")
+    project.write("second.log", "from another day")
+    project.step("10-a", allowed_paths=["a.txt"], verify='test -f "$OUT/mended"')
+    for log in ("first.log", "second.log"):
+        line = f"treadle run plan --agent {project.agent} {redirect.format(log)}"
+        subprocess.run(["sh", "-c", line], cwd=project.root, env=project.env, capture_output=True)
+        assert "scope" not in project.read(log) and "put back" not in project.read(log)
+        (project.outside / "mended").touch()
+    assert project.files() == ["a.txt"] and "passed" in project.read("second.log")

@@ -175,7 +175,7 @@ class Work:
         # The user's untracked files may have been swept into a commit, which does not change them.
         against = [await repo.changes(start, tip) for start in (checkout.base.head, checkout.base.tree)]
         both = {change.path for change in against[0]} & {change.path for change in against[1]}
-        self.committed[at] = {path for path in both if not caches_in(path)}
+        self.committed[at] = {path for path in both if not caches_in(path)} - {*checkout.base.logs}
         if self.step.commit is not None:
             kept = await self._keep(checkout, tip)
             await repo.update_refs(f"treadle: fold into {self.step.id}", {ref: theirs}, {ref: tip})
@@ -253,7 +253,11 @@ class Work:
         for checkout, tree, tip in zip(self.home, trees, self.progress.tips, strict=True):
             repo = checkout.repo
             await checkout.scan(again=True)
-            spare = {*spare, *map(Path, self.run.persisted())}
+            spare = {
+                *spare,
+                *map(Path, self.run.persisted()),
+                *(repo.root / log for log in checkout.base.logs),
+            }
             written = [
                 c for c in await repo.changes(tree, checkout.now.tree) if repo.root / c.path not in spare
             ]

@@ -17,6 +17,7 @@ from pathlib import Path
 from msgspec import Struct
 from msgspec.structs import replace
 
+from treadle.git import own_output
 from treadle.git.exposed import Exposure
 from treadle.git.ignore import caches_in, write_excludes
 from treadle.git.repo import GITLINK, Change, Entry, Repo
@@ -36,6 +37,8 @@ class Base(Struct, frozen=True):
     began: float
     #: Untracked paths that snapshots pass over.
     unseen: tuple[str, ...] = ()
+    #: Those of them that treadle's own output goes to.
+    logs: tuple[str, ...] = ()
 
 
 class Snapshot(Struct, frozen=True):
@@ -85,6 +88,7 @@ class Checkout:
             self.repo.git("rev-parse", f"{head.commit}^{{tree}}"), self._exposure.note_ignored()
         )
         self._set_base(Base(head.ref, head.commit, tree, time.time(), tuple(unseen)))
+        self._overlook_logs()
         await self._borrow_real_index(tree if status else None)
         if status:
             await self.scan()
@@ -99,6 +103,13 @@ class Checkout:
         await self._borrow_real_index(base.tree)
         self._published = None
         await self._find_loose()
+        if own_output.files():
+            await self.repo.status()
+            self._overlook_logs()
+            if seen := [self.loose[path] for path in self.base.logs if path in self.loose]:
+                await self.absorb(Change(path, new, old) for path, old, new in seen)
+                _link(self._base, self._work)
+                self.now = Snapshot(self.base.tree, [])
 
     async def scan(self, *, again: bool = False) -> Snapshot:
         """Look at the working tree. `again` builds on the last look, for after checks and hooks."""
@@ -243,6 +254,11 @@ class Checkout:
             if self.loose:
                 await self._edit(self._scratch, _old(self.loose.values()))
             await self.publish(self._scratch)
+
+    def _overlook_logs(self) -> None:
+        if new := sorted(self.repo.logs.difference(self.base.logs)):
+            self.base = replace(self.base, logs=(*self.base.logs, *new))
+            self.overlook(new)
 
     def _stamp(self) -> tuple[int, int]:
         status = self.real_index.stat() if self.real_index.exists() else None

@@ -7,6 +7,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple, Self
 
+from treadle.git import own_output
 from treadle.git.locate import common_dir, git_dir, private_dir
 from treadle.plan.errors import Trouble
 from treadle.process.pool import Done, Job, Pool, both
@@ -59,6 +60,8 @@ class Repo:
         self.common_dir = common_dir(root)
         self.private = private_dir(root)
         self.config: dict[str, str] = {}
+        #: The untracked files that `status` has left out, since treadle's own output goes to them.
+        self.logs: set[str] = set()
 
     @classmethod
     async def open(cls, root: Path, pool: Pool) -> Self:
@@ -136,7 +139,9 @@ class Repo:
             "--no-renames",
             "--ignore-submodules=untracked",
         )
-        return {line[3:]: line[:2] for line in reversed(await self.names(*args))}
+        status = {line[3:]: line[:2] for line in reversed(await self.names(*args))}
+        self.logs |= own_output.among(self.root, (path for path, code in status.items() if code == "??"))
+        return {path: code for path, code in status.items() if path not in self.logs}
 
     async def patch(self, old: str, new: str, *options: str) -> str:
         args = ("diff-tree", "-r", "-M", "--no-ext-diff", "--no-textconv", *options, old, new)
