@@ -143,3 +143,20 @@ def test_a_kill_while_the_work_is_staged_resumes_cleanly(project):
     assert "A  a.txt" in project.dirt
     project.run()
     assert project.calls == project.landed() == ["a"] and project.dirt == ["?? plan/"]
+
+
+def test_commits_that_an_agent_resets_the_branch_to_are_its_own(project):
+    does = "git switch -qc tmp; echo x > README.md; git commit -qam agent; git checkout -qB main"
+    project.step("10-a", does, forbidden_paths=["README.md"])
+    assert "README.md" in project.run(code=1).json["reason"]
+    assert project.git("rev-list", "--count", "main") == "1"
+
+
+@pytest.mark.parametrize("who", ["check", "hook"])
+def test_what_a_failing_check_or_hook_commits_is_taken_off_the_branch(project, who):
+    commits = "touch junk; git add junk a.txt; git commit -qnm unchecked; false"
+    if who == "hook":
+        project.hook("pre-commit", commits)
+    project.step("10-a", verify=commits if who == "check" else "true")
+    project.run(code=1)
+    assert project.git("rev-list", "--count", "main") == "1" and project.dirt == ["?? a.txt", "?? plan/"]

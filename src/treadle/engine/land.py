@@ -108,7 +108,9 @@ async def _commit_tree(work: Work, checkout: Checkout, tree: str, parent: str) -
     message = work.run.secrets.mask(commit_message(work.step, work.run.id, work.progress.proof))
     if has_message_hook(repo):
         async with work.guarded():
-            message = await hooked_message(repo, message, checkout.staged_index, work.step.check_timeout)
+            message = await hooked_message(
+                repo, message, checkout.staged_index, work.step.check_timeout, work.marks
+            )
     return await make_commit(repo, tree, parent, message)
 
 

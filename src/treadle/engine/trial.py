@@ -73,7 +73,11 @@ async def hook_once(work: Work) -> list[Result]:
         try:
             async with work.run.check_slots, work.guarded():
                 await run_hook(
-                    checkout.repo, "pre-commit", index=checkout.staged_index, seconds=work.step.check_timeout
+                    checkout.repo,
+                    "pre-commit",
+                    index=checkout.staged_index,
+                    seconds=work.step.check_timeout,
+                    marks=work.marks,
                 )
         except Refusal as refusal:
             work.log.note(f"--- the pre-commit hook refused:\n{refusal.output}")

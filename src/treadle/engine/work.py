@@ -15,7 +15,7 @@ from treadle.engine.run import Run
 from treadle.engine.worktree import Worktree
 from treadle.git import ready
 from treadle.git.checkout import Checkout
-from treadle.git.history import untangle
+from treadle.git.history import agent_mark, untangle
 from treadle.git.ignore import caches_in
 from treadle.journal import queries
 from treadle.plan.clauses import ChangedPathsOnly
@@ -69,7 +69,8 @@ class Work:
         progress = self.progress
         marks = {"RUN": self.run.id, "STEP": self.step.id, "ATTEMPT": progress.number, "LANE": progress.lane}
         imports = self.worktree.env(self.step.env) if self.worktree else {}
-        return {f"TREADLE_{name}": str(value) for name, value in marks.items()} | imports
+        named = {f"TREADLE_{name}": str(value) for name, value in marks.items()}
+        return named | imports | {"GIT_REFLOG_ACTION": agent_mark(self.run.id)}
 
     @property
     def roots(self) -> dict[str, Path]:
@@ -146,16 +147,14 @@ class Work:
                 await repo.run(what, "--quit")  # or the user's next commit would complete it
             return failure
         if base.ref != "HEAD":
-            await self._settle_commits(at, checkout, await repo.resolve(base.ref) or base.head, here=False)
+            await self._settle_commits(at, checkout, await repo.resolve(base.ref) or base.head)
         was, now = (
             ref.removeprefix("refs/heads/") if ref != "HEAD" else "a detached HEAD"
             for ref in (base.ref, head.ref if head else "an empty branch")
         )
         return Failure("branch", f"the branch changed from {was} to {now}", halts=not self.lane)
 
-    async def _settle_commits(
-        self, at: int, checkout: Checkout, tip: str, here: bool = True
-    ) -> Failure | None:
+    async def _settle_commits(self, at: int, checkout: Checkout, tip: str) -> Failure | None:
         repo, ref = checkout.repo, checkout.base.ref
         self.progress.tips[at], self.committed[at] = tip, set()
         if tip == checkout.base.head:
@@ -177,13 +176,30 @@ class Work:
         both = {change.path for change in against[0]} & {change.path for change in against[1]}
         self.committed[at] = {path for path in both if not caches_in(path)} - {*checkout.base.logs}
         if self.step.commit is not None:
-            kept = await self._keep(checkout, tip)
-            await repo.update_refs(f"treadle: fold into {self.step.id}", {ref: theirs}, {ref: tip})
+            await self._take_off(checkout, tip, theirs, "the agent's own commits")
             self.progress.tips[at] = theirs
-            self.say("work.folded", f"the agent's own commits are off the branch, and kept under {kept[0]}")
-            if here:
-                await checkout.unstage()
         return None
+
+    async def _take_off(self, checkout: Checkout, tip: str, theirs: str, what: str, suffix: str = "") -> None:
+        """Move the branch back from `tip` to where people left it."""
+        ref = checkout.base.ref
+        kept, _, _ = await self._keep(checkout, tip, suffix=suffix)
+        await checkout.repo.update_refs(f"treadle: fold into {self.step.id}", {ref: theirs}, {ref: tip})
+        self.say("work.folded", f"{what} are off the branch, and kept under {kept}")
+        if checkout in await self._indexes_owned():
+            await checkout.unstage()
+
+    async def _drop_commits(self, checkout: Checkout, old: str, by: str) -> str:
+        """Take off the branch what checks or hooks have committed since `old`. Returns its tip."""
+        repo, ref = checkout.repo, checkout.base.ref
+        head = await repo.head()
+        tip = head.commit if head and head.ref == ref else await repo.resolve(ref) or old
+        if tip == old or self.step.commit is None:
+            return tip
+        theirs, tangle = await untangle(repo, ref, old, tip, self.run.id)
+        if not tangle and theirs != tip:  # a tangle is for the next snapshot to report
+            await self._take_off(checkout, tip, theirs, f"the commits made during {by}", "-aside")
+        return theirs
 
     async def rest(self) -> None:
         """Leave the last snapshot kept, and in the working tree only."""
@@ -261,7 +277,8 @@ class Work:
             written = [
                 c for c in await repo.changes(tree, checkout.now.tree) if repo.root / c.path not in spare
             ]
-            if written and (now := await repo.resolve(checkout.base.ref) or tip) != tip:
+            now = await self._drop_commits(checkout, tip, by)
+            if written and now != tip:
                 committed = {change.path for change in await repo.changes(tip, now)}  # by a person
                 written = [change for change in written if change.path not in committed]
             repositories = {*checkout.now.nested, *(c.path for c in written)} & {

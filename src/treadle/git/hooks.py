@@ -38,23 +38,27 @@ def has_message_hook(repo: Repo) -> bool:
     return has_hook(repo, "prepare-commit-msg") or has_hook(repo, "commit-msg")
 
 
-async def run_hook(repo: Repo, name: str, *args: str, index: Path | None, seconds: float) -> None:
+async def run_hook(
+    repo: Repo, name: str, *args: str, index: Path | None, seconds: float, marks: Mapping[str, str] = {}
+) -> None:
     if has_hook(repo, name):
-        env = {"GIT_EDITOR": ":"} | ({"GIT_INDEX_FILE": str(index)} if index else {})
+        env = {**marks, "GIT_EDITOR": ":"} | ({"GIT_INDEX_FILE": str(index)} if index else {})
         await _run(
             repo, f"{name} hook", Job(["git", "hook", "run", name, "--", *args], repo.root, env), seconds
         )
 
 
-async def hooked_message(repo: Repo, message: str, index: Path | None, seconds: float) -> str:
+async def hooked_message(
+    repo: Repo, message: str, index: Path | None, seconds: float, marks: Mapping[str, str] = {}
+) -> str:
     """The message as the two message hooks leave it."""
     if not has_message_hook(repo):
         return message
     with tempfile.TemporaryDirectory() as folder:
         file = Path(folder, "COMMIT_EDITMSG")
         file.write_bytes(os.fsencode(message))
-        await run_hook(repo, "prepare-commit-msg", str(file), "message", index=index, seconds=seconds)
-        await run_hook(repo, "commit-msg", str(file), index=index, seconds=seconds)
+        for name, *args in (("prepare-commit-msg", "message"), ("commit-msg",)):
+            await run_hook(repo, name, str(file), *args, index=index, seconds=seconds, marks=marks)
         return os.fsdecode(file.read_bytes()).strip() + "\n"
 
 
