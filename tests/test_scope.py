@@ -243,3 +243,17 @@ def test_treadles_own_log_is_no_steps_work(project, redirect):
         assert "scope" not in project.read(log) and "put back" not in project.read(log)
         (project.outside / "mended").touch()
     assert project.files() == ["a.txt"] and "passed" in project.read("second.log")
+
+
+@pytest.mark.parametrize(("flag", "tag"), [("--assume-unchanged", "h"), ("--skip-worktree", "S")])
+def test_files_that_the_user_hid_from_git_are_watched_and_stay_hidden(project, flag, tag):
+    project.commit({"conf": "theirs", "other": ""})
+    project.git("update-index", flag, "conf", "other")
+    project.write("conf", "mine")
+    project.step("10-a", "echo x > other")
+    project.step("20-b", "echo clobbered > conf", forbidden_paths=["conf"])
+    assert "conf" in project.run("--keep-going", code=1).step("b")["reason"]
+    project.does("b", "touch b")
+    project.run("--redo", "b")
+    assert (project.files("HEAD~"), project.files()) == (["other"], ["b"]) and project.read("conf") == "mine"
+    assert project.git("ls-files", "-v", "conf", "other") == f"{tag} conf\n{tag} other"

@@ -17,7 +17,7 @@ from pathlib import Path
 from msgspec import Struct
 from msgspec.structs import replace
 
-from treadle.git import own_output
+from treadle.git import hidden, own_output
 from treadle.git.exposed import Exposure
 from treadle.git.ignore import caches_in, write_excludes
 from treadle.git.repo import GITLINK, Change, Entry, Repo
@@ -39,6 +39,8 @@ class Base(Struct, frozen=True):
     unseen: tuple[str, ...] = ()
     #: Those of them that treadle's own output goes to.
     logs: tuple[str, ...] = ()
+    #: The user's flags. Our indexes go without them, and the real one keeps them.
+    flags: hidden.Hidden = {}
 
 
 class Snapshot(Struct, frozen=True):
@@ -84,13 +86,12 @@ class Checkout:
             *furnished(self.repo),
             *(p for p in untracked if p.endswith("/") or _size(self.repo.root / p) > LARGE),
         ]
-        tree, _ = await both(
-            self.repo.git("rev-parse", f"{head.commit}^{{tree}}"), self._exposure.note_ignored()
-        )
-        self._set_base(Base(head.ref, head.commit, tree, time.time(), tuple(unseen)))
+        tree = await self.repo.git("rev-parse", f"{head.commit}^{{tree}}")
+        flags, _ = await both(hidden.find(self.repo), self._exposure.note_ignored())
+        self._set_base(Base(head.ref, head.commit, tree, time.time(), tuple(unseen), flags=flags))
         self._overlook_logs()
-        await self._borrow_real_index(tree if status else None)
-        if status:
+        await self._borrow_real_index(tree if status else None, flags)
+        if status or flags:
             await self.scan()
             self.loose = {change.path: change for change in self.now.changes}
             self.advance(head.commit, committed=False)
@@ -100,7 +101,7 @@ class Checkout:
     async def resume(self, base: Base) -> None:
         """Take up the base of an unfinished step."""
         self._set_base(base)
-        await self._borrow_real_index(base.tree)
+        await self._borrow_real_index(base.tree, await hidden.find(self.repo))
         self._published = None
         await self._find_loose()
         if own_output.files():
@@ -226,6 +227,10 @@ class Checkout:
 
     async def publish(self, index: Path) -> None:
         """Make one of our indexes the real one, taking git's lock as git would."""
+        if self.base.flags:
+            plain, index = index, self.repo.private / "flagged"
+            _link(plain, index)
+            await hidden.set_flags(self.repo, index, self.base.flags, on=True)
         lock = self.real_index.with_name("index.lock")
         for _ in range(50):
             try:
@@ -269,7 +274,7 @@ class Checkout:
         self.now = Snapshot(base.tree, [])
         write_excludes(self.repo, base.unseen, self._excludes)
 
-    async def _borrow_real_index(self, tree: str | None) -> None:
+    async def _borrow_real_index(self, tree: str | None, flags: hidden.Hidden) -> None:
         """Start from the real index, for what it knows of the files' timestamps."""
         self._published = self._stamp()
         self._base.unlink(missing_ok=True)
@@ -277,6 +282,7 @@ class Checkout:
             os.link(self.real_index, self._base)
         if tree or not self._base.exists():
             await self.repo.git("read-tree", "--reset", "-i", tree or self.base.tree, index=self._base)
+        await hidden.set_flags(self.repo, self._base, flags, on=False)
         _link(self._base, self._work)
 
     async def _find_loose(self) -> None:

@@ -23,6 +23,7 @@ _SETTINGS = (
     # Hooks run only where `hooks.py` runs them, never for a private index or ref.
     "core.hooksPath=/dev/null",
     "core.fsmonitor=false",
+    "core.ignoreStat=false",
     "log.showSignature=false",
 )
 
