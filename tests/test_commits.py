@@ -160,3 +160,10 @@ def test_what_a_failing_check_or_hook_commits_is_taken_off_the_branch(project, w
     project.step("10-a", verify=commits if who == "check" else "true")
     project.run(code=1)
     assert project.git("rev-list", "--count", "main") == "1" and project.dirt == ["?? a.txt", "?? plan/"]
+
+
+def test_a_secret_that_the_plans_commits_add_and_remove_fails_the_step(project):
+    does = "echo $API_TOKEN > k; git add k; git commit -qm k; git rm -q k; git commit -qm gone; touch a"
+    project.step("10-a", does)
+    reason = project.run("--no-commit", code=1, API_TOKEN="sk-0123456789abcdef").json["reason"]
+    assert "API_TOKEN in k, in the commits" in reason and "do not push" in reason

@@ -34,13 +34,17 @@ async def breach(work: Work) -> Failure | None:
 
 
 async def leak(work: Work) -> Failure | None:
-    found = []
-    for checkout in work.home:
-        found += await leaks(checkout.repo, checkout.base.head, checkout.now.changes, work.run.secrets)
+    found, has_commits = [], False
+    for checkout, tip in zip(work.home, work.progress.tips, strict=True):
+        head = checkout.base.head
+        found += await leaks(checkout.repo, head, checkout.now.changes, work.run.secrets, tip)
+        has_commits |= tip != head
     if not found:
         return None
     await work.keep()
     cause = f"it adds a secret to the repository: the value of {some(found)}"
+    if has_commits:
+        return Failure("secret", f"{cause}. The step's commits are still on the branch: do not push them")
     return Failure(
         "secret", f"{cause}. Beside the working tree, the local ref {work.ref} is the one unmasked copy"
     )
