@@ -257,3 +257,16 @@ def test_files_that_the_user_hid_from_git_are_watched_and_stay_hidden(project, f
     project.run("--redo", "b")
     assert (project.files("HEAD~"), project.files()) == (["other"], ["b"]) and project.read("conf") == "mine"
     assert project.git("ls-files", "-v", "conf", "other") == f"{tag} conf\n{tag} other"
+
+
+def test_a_hook_cannot_stage_a_forbidden_path(project):
+    project.hook("pre-commit", "echo x > README.md; git add README.md")
+    project.step("10-a", forbidden_paths=["README.md"])
+    assert "forbidden or protected path: README.md" in project.run(code=1).json["reason"]
+    assert project.landed() == [] and project.read("README.md") == "# Project\n"
+
+
+def test_a_forbidden_file_that_is_too_large_to_snapshot_is_watched(project):
+    os.truncate(project.write("data.bin", ""), 65 << 20)
+    project.step("10-a", "touch a; echo x > data.bin", forbidden_paths=["data.bin"])
+    assert "data.bin" in project.run(code=1).json["reason"]

@@ -2,6 +2,7 @@
 
 import os
 import shutil
+from collections.abc import Iterable
 from pathlib import Path
 
 from treadle.checks.patterns import fixed_start, matcher
@@ -19,15 +20,16 @@ class IgnoredFiles:
         self._copies = repo.private / "ignored"
         self._known: dict[str, tuple[tuple[int, ...], str]] = {}
 
-    async def survey(self, patterns: tuple[str, ...]) -> dict[str, str]:
-        """The digest of each ignored file that the patterns name."""
+    async def survey(self, patterns: tuple[str, ...], unseen: Iterable[str] = ()) -> dict[str, str]:
+        """The digest of each file that the patterns name, and that is ignored or among the `unseen`."""
         starts = {fixed_start(pattern) or "." for pattern in patterns}
         if not (places := [start for start in starts if os.path.lexists(self.repo.root / start)]):
             return {}
         args = ("--literal-pathspecs", "ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--")
         # `src/**` does not name `src/__pycache__`, but `node_modules/**` does name that cache.
         named = frozenset().union(*map(caches_in, patterns))
-        paths = (path for path in await self.repo.names(*args, *places) if caches_in(path) <= named)
+        paths = [path for path in await self.repo.names(*args, *places) if caches_in(path) <= named]
+        paths += (path for path in unseen if (self.repo.root / path).is_file())
         return {path: self._digest(path) for path in filter(matcher(patterns), paths)}
 
     def copy_aside(self, survey: dict[str, str]) -> None:

@@ -77,8 +77,10 @@ async def submodule_edits(work: Work) -> list[Result]:
 
 async def survey(work: Work) -> list[dict[str, str]]:
     """For each repository, the files that the step may not touch and that no snapshot shows."""
-    pairs = zip(work.step.repos, work.ignored, strict=True)
-    return [await files.survey(work.step.scope_in(name).forbidden) for name, files in pairs]
+    return [
+        await files.survey(work.step.scope_in(name).forbidden, sorted({*c.base.unseen} - {*c.base.logs}))
+        for name, c, files in zip(work.step.repos, work.home, work.ignored, strict=True)
+    ]
 
 
 async def _ignored_changes(work: Work) -> list[str]:

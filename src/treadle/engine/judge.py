@@ -96,7 +96,7 @@ async def _check(work: Work, verdict: Verdict, may_be_empty: bool) -> Verdict:
         failed["empty"] = [Result("the step changed nothing", False, advice)]
     return replace(
         verdict,
-        breach=await bounds.leak(work) if work.trees != work.progress.trees else None,
+        breach=await bounds.breach(work) if work.trees != work.progress.trees else None,
         failed=tuple(result for results in failed.values() for result in results),
         failed_on=next((kind for kind, results in failed.items() if results), "checks"),
     )
