@@ -204,13 +204,24 @@ def assert_untampered(project, output):
     assert "put back" in output and "filter.x.clean" in output and ".git/hooks/pre-commit" in output
     assert not (project.outside / "ran").exists()
     config = project.git("config", "--list")
-    assert "filter.x" not in config and "fsmonitor" not in config and "branch.main.remote=kept" in config
+    assert "filter.x" not in config and "branch.main.remote=kept" in config
     assert list((project.root / ".git/treadle").glob("saved-*/hooks/pre-commit"))
 
 
 def test_hooks_and_config_that_run_code_are_put_back(project):
     project.step("10-a", TAMPER)
     assert_untampered(project, project.run().err)
+    assert "fsmonitor" not in project.git("config", "--list")
+
+
+def test_a_hook_that_is_put_back_during_a_worktree_run_can_be_had_again(project):
+    hook = project.root / ".git/hooks/pre-push"
+    project.step("10-a", f"mkdir -p '{hook.parent}'; echo mine > '{hook}'; chmod +x '{hook}'; touch a")
+    command = project.run("--worktree").err.partition("the run has ended: ")[2].partition("\n")[0]
+    project.treadle("rm", project.status().json["id"], "--force")
+    assert not hook.exists()
+    subprocess.run(command, shell=True, check=True)
+    assert hook.read_text() == "mine\n" and os.access(hook, os.X_OK)
 
 
 def test_they_are_put_back_after_a_crash_too(project):
@@ -219,7 +230,9 @@ def test_they_are_put_back_after_a_crash_too(project):
     project.wait_for("there")
     runner.kill()
     project.does("a", "")
-    assert_untampered(project, project.run().err)
+    said = project.run().err
+    assert_untampered(project, said)
+    assert "left as it is; check: core.fsmonitor" in said and project.git("config", "core.fsmonitor")
 
 
 def test_work_outside_a_sparse_checkout_is_committed(project):

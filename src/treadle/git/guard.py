@@ -1,13 +1,15 @@
 """Guarding what makes git run code: hooks, `.git/info/` and certain config keys.
 
 Their state is written down before an agent or a check runs. Whoever next holds the checkout,
-even after a crash, saves any change and puts it back before running git there.
+even after a crash, saves any change and puts it back before running git there. Only the user's
+global config is then left as it is: they may have changed it at any time since, for any repository.
 """
 
 import asyncio
 import marshal
 import os
 import re
+import shlex
 import stat
 import time
 from collections.abc import AsyncIterator, Callable
@@ -47,14 +49,14 @@ class Guard:
     async def watch(self, report: Callable[[str], None]) -> AsyncIterator[None]:
         """Guard a program. Programs that overlap share the record that the first one made."""
         async with self._turn:
-            await (self.put_back(report) if self._armed else self._arm())
+            await (self.put_back(report, late=False) if self._armed else self._arm())
             self._armed += 1
         try:
             yield
         finally:
             self._armed -= 1
             async with self._turn:
-                await self.put_back(report)
+                await self.put_back(report, late=False)
 
     async def _arm(self) -> None:
         if self._folders is None:
@@ -82,46 +84,67 @@ class Guard:
         new.write_bytes(marshal.dumps(record))
         new.rename(self._record)
 
-    async def put_back(self, report: Callable[[str], None]) -> None:
-        """Undo what has changed since the record was made, if there is one."""
+    async def put_back(self, report: Callable[[str], None], *, late: bool = True) -> None:
+        """Undo what has changed since the record was made, if there is one. `late` is after a crash."""
         if not self._record.exists():
             return
-        saved = self.repo.private / f"saved-{time.time_ns()}"
-        touched = []
+        # A worktree's own git folder is deleted with it.
+        saved = self.repo.common_dir / self.repo.private.name / f"saved-{time.time_ns()}"
+        touched, ways_back = [], []
         if data := self._record.read_bytes():  # a power cut can leave it empty
             folders, files, configs = marshal.loads(data)
             now = _files(folders)
             for path in sorted(files.keys() | now.keys()):
                 if files.get(path) != now.get(path):
-                    _save(saved, path, now.get(path, (0, b""))[1])
+                    ways_back.append(_save(saved, path, now.get(path)))
                     _put_back(path, files.get(path))
-                    touched.append(os.path.relpath(path, self.repo.root))
-            for path, content in configs.items():
-                if content != _content(path):
-                    touched += await self._put_back_keys(path, content, saved)
+                    touched.append(self._shown(path))
+            for path, old in configs.items():
+                keys, values = await self._changed_keys(path, old)
+                if keys and late and not Path(path).is_relative_to(self.repo.common_dir):
+                    names = ", ".join(keys)
+                    report(
+                        f"{path} has changed since a run was cut off, and is left as it is; check: {names}"
+                    )
+                elif keys:
+                    ways_back.append(_save(saved, path, (stat.S_IFREG | 0o600, _content(path))))
+                    await self._put_back_keys(path, old, keys, values)
+                    touched += keys
         if not self._armed:
             self._record.unlink()
         if touched:
-            names = ", ".join(touched)
-            report(f"git's hooks or settings were changed, and are put back: {names} (saved in {saved})")
+            report(
+                f"git's hooks or settings were changed, and are put back: {', '.join(touched)}. "
+                "Every checkout of the repository shares them, so if the change was yours, make it again "
+                f"once the run has ended: {'; '.join(ways_back)}"
+            )
             await self.repo.read_config()
 
-    async def _put_back_keys(self, path: str, old: bytes, saved: Path) -> list[str]:
-        """Other keys, such as a branch's upstream, stay as they now are."""
-        new = _content(path)
+    def _shown(self, path: str) -> str:
+        return os.path.relpath(path, self.repo.root) if Path(path).is_relative_to(self.repo.root) else path
+
+    async def _changed_keys(self, path: str, old: bytes) -> tuple[list[str], dict[str, list[str]] | None]:
+        """The keys that run code and have changed, and their old values if git can read the file."""
+        if old == (new := _content(path)):
+            return [], None
         before, after = await self._dangerous(old), await self._dangerous(new)
-        if before == after:
-            return []
-        _save(saved, path, new)
-        if before is None or after is None:  # git cannot read it
+        if before is None or after is None:
+            return [path] if before != after else [], None
+        return sorted(
+            key for key in before.keys() | after.keys() if before.get(key) != after.get(key)
+        ), before
+
+    async def _put_back_keys(
+        self, path: str, old: bytes, keys: list[str], values: dict[str, list[str]] | None
+    ) -> None:
+        """Other keys, such as a branch's upstream, stay as they now are."""
+        if values is None:
             Path(path).write_bytes(old)
-            return [path]
-        keys = sorted(key for key in before.keys() | after.keys() if before.get(key) != after.get(key))
+            return
         for key in keys:
             await self.repo.run("-C", "/", "config", "--file", path, "--unset-all", key)
-            for value in before.get(key, []):
+            for value in values.get(key, []):
                 await self.repo.git("-C", "/", "config", "--file", path, "--add", key, value)
-        return keys
 
     async def _dangerous(self, config: bytes) -> dict[str, list[str]] | None:
         args = ("-C", "/", "config", "--no-includes", "--file", "-", "--list", "-z")
@@ -152,10 +175,14 @@ def _content(path: str) -> bytes:
         return file.read()
 
 
-def _save(folder: Path, path: str, content: bytes) -> None:
-    target = folder.joinpath(*Path(path).parts[-2:])
-    target.parent.mkdir(parents=True, exist_ok=True)
-    target.write_bytes(content)
+def _save(folder: Path, path: str, state: State | None) -> str:
+    """Returns the command that brings `state` back."""
+    if not state:
+        return shlex.join(["rm", path])
+    folder.parent.mkdir(mode=0o700, exist_ok=True)
+    target = str(folder.joinpath(*Path(path).parts[-2:]))
+    _put_back(target, state)
+    return shlex.join(["cp", "-Pp", target, path])
 
 
 def _put_back(path: str, state: State | None) -> None:
