@@ -6,6 +6,7 @@ import psutil
 import pytest
 from harness import PASS
 
+from treadle.checks.report import read_report
 from treadle.process.secrets import Secrets
 
 TOKEN = "tok-4f9a1c7e55d2b8"
@@ -92,3 +93,12 @@ def test_escape_codes_from_agents_and_checks_never_reach_the_terminal(project):
         project.treadle("run", "plan", "--agent", project.agent, code=1).text + project.treadle("logs").text
     )
     assert "\x1b" not in shown and "\x07" not in shown and "[/x]" in shown
+
+
+@pytest.mark.parametrize("dress", ["**{}: {}**", "- **{}:** {}", "1. __{}__: _{}_", "## {}: {}"])
+def test_a_dressed_up_report_counts_as_bad_news_but_not_as_a_pass(dress):
+    assert read_report(dress.format("STATUS", "BLOCKED")).bad_news == "STATUS: BLOCKED"
+    assert read_report(dress.format("NEXT_PROMPT_SAFE", "no")).bad_news == "NEXT_PROMPT_SAFE: no"
+    assert read_report(dress.format("BAIL", "why")).bad_news
+    good = read_report(f"{dress.format('STATUS', 'PASS')}\n{dress.format('NEXT_PROMPT_SAFE', 'yes')}")
+    assert not good.passes and not good.bad_news

@@ -10,12 +10,15 @@ _FIELDS = {
     "Next action": "next_action",
 }
 _LISTS = {"Feature evidence": "feature_evidence", "Blocking checks": "blocking_checks"}
+#: A key in bold, in a list or as a heading.
+_DRESSED = re.compile(r"(?:[-+*_#`•\s]|\d+[.)])*(STATUS|NEXT_PROMPT_SAFE|BAIL)[*_`\s]*:(.*)")
 
 
 class Report(NamedTuple):
     statuses: list[str]
     safes: list[str]
-    bail: str | None
+    #: It counts even in a report that is otherwise malformed, as in `**STATUS: BLOCKED**, no key`.
+    bad_news: str | None
 
     @property
     def passes(self) -> bool:
@@ -24,16 +27,6 @@ class Report(NamedTuple):
     @property
     def closes_gate(self) -> bool:
         return (self.statuses, self.safes) == (["blocked"], ["no"])
-
-    @property
-    def bad_news(self) -> str | None:
-        """It counts even in a report that is otherwise malformed, as in `STATUS: BLOCKED, no key`."""
-        for status in self.statuses:
-            if found := re.match(r"\W*(blocked|partial)\b", status):
-                return f"STATUS: {found[1].upper()}"
-        if any(re.match(r"\W*no\b", safe) for safe in self.safes):
-            return "NEXT_PROMPT_SAFE: no"
-        return self.bail
 
     @property
     def flaw(self) -> str:
@@ -60,8 +53,18 @@ def read_report(message: str) -> Report:
         key, colon, value = line.partition(":")
         if colon and key.strip() in found:
             found[key.strip()].append(value.strip().lower())
-    last = message.strip().rpartition("\n")[2].strip()
-    return Report(found["STATUS"], found["NEXT_PROMPT_SAFE"], last if last.startswith("BAIL:") else None)
+    return Report(found["STATUS"], found["NEXT_PROMPT_SAFE"], _bad_news(message))
+
+
+def _bad_news(message: str) -> str | None:
+    lines = [_DRESSED.match(line) for line in message.strip().splitlines()]
+    for key, words in (("STATUS", ("BLOCKED", "PARTIAL")), ("NEXT_PROMPT_SAFE", ("no",))):
+        for value in (line[2] for line in lines if line and line[1] == key):
+            for word in words:
+                if re.match(rf"(?i)[\W_]*{word}_*\b", value):
+                    return f"{key}: {word}"
+    last = lines[-1] if lines else None
+    return f"BAIL: {last[2].strip('* ')}".rstrip() if last and last[1] == "BAIL" else None
 
 
 def read_failure_report(message: str) -> dict[str, Any]:
