@@ -109,8 +109,9 @@ def test_caches_and_the_users_untracked_files_are_neither_committed_nor_removed(
 def test_an_untracked_file_that_a_step_edits_is_committed_and_its_original_kept(project):
     project.write("notes.txt", "mine\n")
     project.write("old.txt", "old\n")
-    project.step("10-a", "echo theirs > notes.txt; rm old.txt")
-    project.run()
+    project.step("10-a", "echo theirs > notes.txt; rm old.txt; git gc -q --prune=now")
+    said = project.run().err
+    assert f"git show {project.kept()[0]}~:PATH): notes.txt, old.txt" in said
     assert project.files() == ["notes.txt"]
     assert [project.git("show", f"{project.kept()[0]}~:{name}") for name in ("notes.txt", "old.txt")] == [
         "mine",
@@ -283,3 +284,11 @@ def test_a_forbidden_file_that_is_too_large_to_snapshot_is_watched(project):
     os.truncate(project.write("data.bin", ""), 65 << 20)
     project.step("10-a", "touch a; echo x > data.bin", forbidden_paths=["data.bin"])
     assert "data.bin" in project.run(code=1).json["reason"]
+
+
+def test_an_untracked_file_that_is_put_back_keeps_its_permissions(project):
+    notes = project.write("notes.txt", "mine")
+    notes.chmod(0o600)
+    project.step("10-a", verify="rm notes.txt")
+    project.run()
+    assert notes.read_text() == "mine" and notes.stat().st_mode & 0o777 == 0o600

@@ -83,7 +83,11 @@ def _announce(work: Work, parents: list[str], commits: list[str | None]) -> None
 
 async def _tell_of_users_files(work: Work) -> None:
     for checkout in work.home:
+        touched = {c.path for c in checkout.now.changes if c.path in checkout.loose} - checkout.carried
+        if touched:
+            await work.keep()  # nothing else holds what those files were
         notes = {
+            f"it changed or deleted your uncommitted files (before: git show {work.ref}~:PATH)": touched,
             "git no longer ignores these, which were there before and are left out": checkout.withheld,
             "git ignored these until this step, and they count as its work": checkout.unignored,
         }
@@ -96,7 +100,7 @@ async def _commit(work: Work, checkout: Checkout) -> str | None:
     if not checkout.now.changes:
         return None
     if any(change.path in checkout.loose for change in checkout.now.changes):
-        await work.keep()  # nothing else holds what those files were
+        await work.keep()  # there may be no commit to stand for the attempt
         if not await checkout.repo.changes(checkout.base.head, await checkout.stage()):
             return None
     return await _commit_tree(work, checkout, await checkout.stage(), checkout.base.head)

@@ -43,6 +43,7 @@ class Work:
         #: The ref of the last snapshot that was kept, and what was kept under it.
         self.ref: str | None = None
         self._taken_up_at = progress.seq
+        self._held: dict[Checkout, dict[str, str]] = {}
         self._kept: dict[tuple[Path, str, str], tuple[str, str, str]] = {}
 
     @property
@@ -104,6 +105,10 @@ class Work:
     @asynccontextmanager
     async def guarded(self) -> AsyncIterator[None]:
         """Around any program that may run an agent's code."""
+        # It may run `git gc`. At rest it is the baseline, which has no run yet to own a ref.
+        for checkout in self.home if self.progress.phase != "rest" else ():
+            if refs := self._to_hold(checkout):
+                await checkout.repo.update_refs("treadle: keep", refs)
         guards = [self.run.place.guards[name] for name in self.step.repos]
         async with AsyncExitStack() as stack:
             for guard in [*guards, *([self.lane.guard] if self.lane else [])]:
@@ -248,19 +253,21 @@ class Work:
             message = f"Attempt {self.progress.seq} at {self.step.id}, in run {self.run.id}\n"
             after = await repo.commit_tree(await checkout.stage(), [before, *parents], message)
             ref += f"-{after[:8]}" if await repo.resolve(ref) else ""
-            # With loose files in them, no commit holds the trees that a resume needs.
-            trees = (
-                {"base": checkout.base.tree, "work": checkout.now.tree}
-                if checkout.loose and not suffix
-                else {}
+            await repo.update_refs(
+                "treadle: keep", {ref: after, **({} if suffix else self._to_hold(checkout))}
             )
-            held = {
-                f"refs/treadle/{self.run.id}/_{name}{self.progress.lane}": tree
-                for name, tree in trees.items()
-            }
-            await repo.update_refs("treadle: keep", {ref: after, **held})
             self._kept[key] = (ref, before, after)
         return self._kept[key]
+
+    def _to_hold(self, checkout: Checkout) -> dict[str, str]:
+        """With loose files in them, no commit holds these trees. The caller writes the refs that do."""
+        trees = {"base": checkout.base.tree, "work": checkout.now.tree}
+        if not checkout.loose or self._held.get(checkout) == trees:
+            return {}
+        self._held[checkout] = trees
+        return {
+            f"refs/treadle/{self.run.id}/_{name}{self.progress.lane}": tree for name, tree in trees.items()
+        }
 
     async def put_back(
         self, trees: Sequence[str], spare: Collection[Path] = (), by: str = "the checks"

@@ -10,6 +10,7 @@ to them is seen and can be undone, and are left out of the commit unless the ste
 
 import asyncio
 import os
+import stat
 import time
 from collections.abc import Iterable, Mapping
 from pathlib import Path
@@ -70,6 +71,10 @@ class Checkout:
         self.withheld: set[str] = set()
         self.unignored: set[str] = set()
         self._exposure = Exposure(repo)
+        #: The loose paths that are earlier steps' work, rather than the user's.
+        self.carried: set[str] = set()
+        #: The permissions of loose files, of which git knows only one bit.
+        self._modes: dict[str, int] = {}
         self.real_index = repo.git_dir / "index"
         self._base, self._work, self._scratch, self._excludes, self.staged_index = (
             repo.private / name for name in ("base", "work", "scratch", "excludes", "staged")
@@ -95,6 +100,7 @@ class Checkout:
             await self.scan()
             self.loose = {change.path: change for change in self.now.changes}
             self.advance(head.commit, committed=False)
+            self._note_modes()
         else:
             self.loose = {}
 
@@ -104,6 +110,7 @@ class Checkout:
         await self._borrow_real_index(base.tree, await hidden.find(self.repo))
         self._published = None
         await self._find_loose()
+        self._note_modes()
         if own_output.files():
             await self.repo.status()
             self._overlook_logs()
@@ -175,6 +182,10 @@ class Checkout:
         if entries := _old(changes):
             _link(self._work, self._scratch)
             await self.show(await self._edit(self._scratch, entries))
+        for path in entries.keys() & self._modes.keys():
+            mode = self._modes[path]
+            if entries[path].mode == ("100755" if mode & stat.S_IXUSR else "100644"):
+                (self.repo.root / path).chmod(mode)
 
     async def show(self, tree: str) -> None:
         """Make the working tree, as last seen, into `tree`."""
@@ -222,6 +233,7 @@ class Checkout:
 
     async def carry(self, head: str) -> None:
         """Like `advance`, where the plan owns the commits: what `head` lacks stays loose."""
+        self.carried.update(change.path for change in self.now.changes)
         self.advance(head, committed=False)
         await self._find_loose()
 
@@ -259,6 +271,10 @@ class Checkout:
             if self.loose:
                 await self._edit(self._scratch, _old(self.loose.values()))
             await self.publish(self._scratch)
+
+    def _note_modes(self) -> None:
+        files = {path: self.repo.root / path for path in self.loose}
+        self._modes = {path: stat.S_IMODE(f.stat().st_mode) for path, f in files.items() if f.is_file()}
 
     def _overlook_logs(self) -> None:
         if new := sorted(self.repo.logs.difference(self.base.logs)):
