@@ -167,3 +167,13 @@ def test_a_secret_that_the_plans_commits_add_and_remove_fails_the_step(project):
     project.step("10-a", does)
     reason = project.run("--no-commit", code=1, API_TOKEN="sk-0123456789abcdef").json["reason"]
     assert "API_TOKEN in k, in the commits" in reason and "do not push" in reason
+
+
+def test_what_a_message_hook_writes_is_no_steps_work(project):
+    project.hook("commit-msg", "echo x >> msg.log")
+    project.step("10-a", allowed_paths=["a.txt"])
+    project.step("20-b", allowed_paths=["b.txt"])
+    project.commit()
+    project.run()
+    assert (project.files("HEAD~"), project.files()) == (["a.txt"], ["b.txt"])
+    assert project.dirt == ["?? msg.log"]

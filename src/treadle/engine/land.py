@@ -2,6 +2,7 @@
 
 import asyncio
 
+from treadle.engine import trial
 from treadle.engine.merge import Merge
 from treadle.engine.work import Work
 from treadle.git.checkout import Checkout
@@ -111,10 +112,16 @@ async def _commit_tree(work: Work, checkout: Checkout, tree: str, parent: str) -
     repo = checkout.repo
     message = work.run.secrets.mask(commit_message(work.step, work.run.id, work.progress.proof))
     if has_message_hook(repo):
+        trees = work.trees
+        await trial.begin(work)
+        await checkout.stage()
         async with work.guarded():
             message = await hooked_message(
                 repo, message, checkout.staged_index, work.step.check_timeout, work.marks
             )
+        await work.put_back(trees, by="the commit message hooks")
+        for each in work.home:  # the hooks, and keeping what they wrote, have used the staged index
+            await each.stage()
     return await make_commit(repo, tree, parent, message)
 
 

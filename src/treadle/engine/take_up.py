@@ -7,6 +7,7 @@ from msgspec.structs import replace
 from treadle.engine.progress import Progress
 from treadle.engine.run import Run
 from treadle.engine.work import Work
+from treadle.git.hooks import has_message_hook
 from treadle.journal import queries
 from treadle.plan.model import Step
 
@@ -23,7 +24,9 @@ async def _anew(run: Run, step: Step) -> Work:
     home = [lane.checkout] if lane else [run.place.checkouts[name] for name in step.repos]
     for name, checkout in zip(step.repos, home, strict=True):
         if not lane and checkout not in run.current:
-            await checkout.start(run.place.statuses.pop(name, None))
+            status = run.place.statuses.pop(name, None)
+            # The preflight has tried the message hooks since, and they may have written something.
+            await checkout.start(None if has_message_hook(checkout.repo) else status)
             run.current.add(checkout)
     # A step may write beyond its home, which is then no later step's doing.
     run.current.intersection_update(home)
