@@ -177,3 +177,12 @@ def test_what_a_message_hook_writes_is_no_steps_work(project):
     project.run()
     assert (project.files("HEAD~"), project.files()) == (["a.txt"], ["b.txt"])
     assert project.dirt == ["?? msg.log"]
+
+
+def test_the_time_budget_ends_a_lanes_wait_for_a_persons_edits(project):
+    project.step("10-a", f"echo a > a.txt; echo mine > '{project.root}/a.txt'")
+    run = project.run("--jobs", "2", "--max-time", "3s", code=1)
+    assert "time budget ran out" in run.json["reason"] and project.read("a.txt") == "mine\n"
+    (project.root / "a.txt").unlink()
+    project.treadle("resume", "--max-time", "1h")
+    assert project.calls == project.landed() == ["a"]

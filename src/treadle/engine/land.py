@@ -10,7 +10,7 @@ from treadle.git.hooks import Refusal, has_hook, has_message_hook, hooked_messag
 from treadle.git.repo import Mark
 from treadle.git.trunk import fast_forward
 from treadle.journal.records import Proof
-from treadle.plan.errors import some
+from treadle.plan.errors import Trouble, some
 from treadle.plan.model import Step
 
 
@@ -57,6 +57,8 @@ async def from_lane(work: Work, merge: Merge | None) -> list[str] | None:
             return None
         if not (obstacle := await fast_forward(run.gate.repo, head, commit, why(work.step.id))):
             break
+        if run.meter.seconds_left <= 0 and (spent := run.meter.spent()):
+            raise Trouble(f"{spent.text}, while {work.step.id} waited to land: {obstacle}")
         if obstacle != told:
             told = obstacle
             run.waiting(
