@@ -15,7 +15,6 @@ from treadle.engine.call import Call
 from treadle.engine.progress import Answer
 from treadle.engine.prompt import prompt, steer_prompt
 from treadle.engine.work import Work
-from treadle.git.history import agent_mark
 from treadle.journal import queries
 from treadle.journal.directives import BadDirective
 from treadle.plan.digest import digest
@@ -59,9 +58,7 @@ async def attempt(work: Work) -> None:
             )
         work.save()
     grant = control.grant(work)
-    env = {"GIT_REFLOG_ACTION": agent_mark(run.id)} | (
-        {**grant.env, "PATH": control.path_with_commands(work)} if grant else {}
-    )
+    env = {**grant.env, "PATH": control.path_with_commands(work)} if grant else {}
     async with work.guarded():
         reply, text = await _converse(work, env, [grant.folder] if grant else [])
     answer = _read(step, reply, text)

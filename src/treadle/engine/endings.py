@@ -185,7 +185,7 @@ def _failure_report(work: Work, failure: Failure) -> dict[str, Any]:
     reasons = [
         line.strip()[:300]
         for line in said
-        if not line.strip(" `").startswith(("STATUS", "NEXT_PROMPT_SAFE", "BAIL"))
+        if not line.strip(" `*_#-").startswith(("STATUS", "NEXT_PROMPT_SAFE", "BAIL"))
     ]
     derived = {
         "category": _CATEGORIES.get(failure.code, "worker-crash"),

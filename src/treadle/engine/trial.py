@@ -6,6 +6,8 @@ from contextlib import asynccontextmanager
 from functools import partial
 from pathlib import Path
 
+from msgspec.structs import replace
+
 from treadle.checks.bytecode import outdate_bytecode
 from treadle.checks.site import Result, Site
 from treadle.checks.verify import run_checks
@@ -109,7 +111,8 @@ async def check(work: Work, checks: Sequence[Check], *, old_inputs: bool = False
     async with run.check_slots, work.staged(), work.guarded():
         for one in checks:
             run.journal.step(work.step.id, activity=f"check: {one.clause}".partition("\n")[0])
-            results += await run_checks([one], site, red, vanished_count=not old_inputs)
+            env = work.marks | (work.worktree.env(one.env) if work.worktree else {})
+            results += await run_checks([one], replace(site, env=env), red, vanished_count=not old_inputs)
     return results
 
 

@@ -10,6 +10,7 @@ from pathlib import Path
 from treadle.checks.ignored import IgnoredFiles
 from treadle.checks.site import Result
 from treadle.engine.decide import Failure
+from treadle.engine.ledger import lasting
 from treadle.engine.progress import Progress
 from treadle.engine.run import Run
 from treadle.engine.worktree import Worktree
@@ -18,7 +19,6 @@ from treadle.git.checkout import Checkout
 from treadle.git.history import agent_mark, untangle
 from treadle.git.ignore import caches_in
 from treadle.journal import queries
-from treadle.plan.clauses import ChangedPathsOnly
 from treadle.plan.contract import amended
 from treadle.plan.errors import some
 from treadle.plan.model import Check, Step
@@ -88,8 +88,7 @@ class Work:
         found = {check.key: check for check in self.step.placed(self.step.checks)}
         for landing in self.run.ledger.landings[self.progress.ledger_start : landings]:
             if other := self.run.steps.get(landing.step):
-                lasting = (clause for clause in other.checks if not isinstance(clause, ChangedPathsOnly))
-                found |= {check.key: check for check in other.placed(lasting) if check.key not in found}
+                found |= {c.key: c for c in lasting(other.placed(other.checks)) if c.key not in found}
         return list(found.values())
 
     def read_amendments(self) -> None:
