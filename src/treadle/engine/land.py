@@ -44,8 +44,7 @@ async def from_lane(work: Work, merge: Merge | None) -> list[str] | None:
     if not merge:
         commit = await _commit(work, checkout)
     else:
-        is_new = merge.tree != await checkout.repo.resolve(f"{parent}^{{tree}}")
-        commit = await _commit_tree(work, checkout, merge.tree, parent) if is_new else None
+        commit = await _commit_tree(work, checkout, merge.tree, parent) if merge.is_new else None
     in_lane = next(iter(await work.keep()), None) if merge else commit
     _announce(work, [parent], [commit])
     run.current.clear()

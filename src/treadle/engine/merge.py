@@ -7,6 +7,7 @@ from treadle.engine.gate import count_markers
 from treadle.engine.trial import has_pre_commit
 from treadle.engine.work import Work
 from treadle.plan.errors import some
+from treadle.process.pool import both
 
 
 class Merge(NamedTuple):
@@ -17,6 +18,8 @@ class Merge(NamedTuple):
     own: str
     tree: str
     conflicts: list[str]
+    #: Whether it adds anything to the tip.
+    is_new: bool
 
 
 async def onto_tip(work: Work) -> Merge | None:
@@ -29,7 +32,10 @@ async def onto_tip(work: Work) -> Merge | None:
         await work.put_back(work.progress.trees, by="the hook and the checks")
     await work.keep()
     own = await checkout.stage()
-    return Merge(tip, landings, own, *await checkout.repo.merge(checkout.base.head, tip, own))
+    (tree, conflicts), at_tip = await both(
+        checkout.repo.merge(checkout.base.head, tip, own), checkout.repo.resolve(f"{tip}^{{tree}}")
+    )
+    return Merge(tip, landings, own, tree, conflicts, tree != at_tip)
 
 
 def needs_judging(work: Work, merge: Merge) -> bool:
@@ -41,7 +47,7 @@ async def catch_up(work: Work, merge: Merge) -> None:
     lane, progress = work.lane, work.progress
     assert lane
     checkout, repo = lane.checkout, lane.checkout.repo
-    tip, landed, own, merged, conflicts = merge
+    tip, landed, own, merged, conflicts, _ = merge
     tree = await checkout.with_changes(await repo.changes(own, merged)) if checkout.loose else merged
     moved = await repo.changes(checkout.base.head, tip)
     await checkout.absorb(moved, tip)
