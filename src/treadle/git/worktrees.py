@@ -32,8 +32,10 @@ async def register(origin: Repo, path: Path, commit: str, branch: str | None) ->
 async def reset(repo: Repo) -> None:
     """Make a worktree what its HEAD is. Ignored files stay."""
     (repo.git_dir / "index.lock").unlink(missing_ok=True)
+    was_empty = os.listdir(repo.root) == [".git"]
     await repo.git("read-tree", "--reset", "-u", "--no-recurse-submodules", "HEAD")
-    await repo.git("clean", "-ffdq")
+    if not was_empty:
+        await repo.git("clean", "-ffdq")
 
 
 def remove(origin: Path, path: Path) -> None:
