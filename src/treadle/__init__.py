@@ -6,6 +6,7 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from treadle.agents.base import Agent as Agent, Reply as Reply, Request as Request
     from treadle.api.answers import approve as approve, reject as reject
+    from treadle.api.checking import validate as validate, verify as verify
     from treadle.api.control import amend as amend, contract as contract, steer as steer
     from treadle.api.detach import detach as detach
     from treadle.api.diff import diff as diff
@@ -31,8 +32,6 @@ if TYPE_CHECKING:
         resume as resume,
         run as run,
         stream as stream,
-        validate as validate,
-        verify as verify,
     )
     from treadle.api.scaffold import (
         add_repo as add_repo,
@@ -52,6 +51,7 @@ if TYPE_CHECKING:
 _EXPORTS = {
     "agents.base": "Agent Reply Request",
     "api.answers": "approve reject",
+    "api.checking": "validate verify",
     "api.control": "amend contract steer",
     "api.detach": "detach",
     "api.diff": "diff",
@@ -59,7 +59,7 @@ _EXPORTS = {
     "api.health": "health",
     "api.look": "events list_runs logs status stop",
     "api.plans": "load review",
-    "api.runs": "aresume arun resume run stream validate verify",
+    "api.runs": "aresume arun resume run stream",
     "api.scaffold": "add_repo init new_packet new_profile new_prompt sync_checklists",
     "engine.homecoming": "Unlanded",
     "journal.records": "Event RunStatus StepStatus",

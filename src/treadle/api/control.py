@@ -22,7 +22,7 @@ from treadle.journal.database import connect
 from treadle.journal.recorder import Recorder
 from treadle.journal.records import Request
 from treadle.plan.clauses import KINDS, ChangedPathsOnly
-from treadle.plan.contract import amended
+from treadle.plan.contract import amended, path_list
 from treadle.plan.digest import digest
 from treadle.plan.errors import Problem, Refused, suggest
 from treadle.plan.model import Plan, Step, find_step
@@ -182,10 +182,7 @@ def _edit(plan: Plan, step: Step, key: str, text: str | None) -> dict[str, Any]:
     if files.problems:
         raise Refused(*files.problems)
     new = clauses[0]
-    widens = isinstance(new, ChangedPathsOnly) and any(
-        isinstance(old, ChangedPathsOnly) and (old.repo or step.repos[0]) == (new.repo or step.repos[0])
-        for old in step.checks
-    )
+    widens = isinstance(new, ChangedPathsOnly) and bool(path_list(step.checks, new.repo, step))
     return {"key": key, "clause": to_builtins(new), "widens": widens}
 
 

@@ -64,7 +64,7 @@ def _lint(args: Namespace) -> int:
 
 
 def _preflight(args: Namespace) -> int:
-    from treadle.api.runs import validate
+    from treadle.api.checking import validate
 
     errors = []
     try:

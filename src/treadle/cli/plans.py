@@ -32,7 +32,7 @@ def validate_command(argv: list[str]) -> int:
 
 
 def show_validation(plan: list[str] | None, args: Namespace, in_full: bool) -> int:
-    from treadle.api.runs import validate
+    from treadle.api.checking import validate
 
     try:
         found = validate(
@@ -101,7 +101,7 @@ def verify_command(argv: list[str]) -> int:
 
     example: treadle verify tasks/slug slugify
     """
-    from treadle.api.runs import verify
+    from treadle.api.checking import verify
 
     parser = Parser("verify", verify_command.__doc__)
     parser.add_argument(

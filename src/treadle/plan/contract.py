@@ -6,7 +6,7 @@ from typing import Any
 from msgspec import convert
 from msgspec.structs import replace
 
-from treadle.plan.clauses import KINDS, ChangedPathsOnly
+from treadle.plan.clauses import KINDS, ChangedPathsOnly, Clause
 from treadle.plan.model import Step
 
 
@@ -25,13 +25,14 @@ def amended(step: Step, edits: Iterable[Mapping[str, Any]]) -> Step:
         if edit.get("widens"):
             relaxed.append(edit["key"])
         new = convert(edit["clause"], KINDS[edit["key"]])
-        if isinstance(new, ChangedPathsOnly):
-            for old in own:
-                if isinstance(old, ChangedPathsOnly) and (old.repo or step.repos[0]) == (
-                    new.repo or step.repos[0]
-                ):
-                    own.remove(old)
-                    new = replace(old, paths=tuple(dict.fromkeys(old.paths + new.paths)))
-                    break
+        if isinstance(new, ChangedPathsOnly) and (old := path_list(own, new.repo, step)):
+            own.remove(old)
+            new = replace(old, paths=tuple(dict.fromkeys(old.paths + new.paths)))
         own += [] if new in own else [new]
     return replace(step, checks=(*own, *step.project_checks), relaxed=tuple(dict.fromkeys(relaxed)))
+
+
+def path_list(checks: Iterable[Clause], repo: str | None, step: Step) -> ChangedPathsOnly | None:
+    """The `changed_paths_only` of one of a step's repositories."""
+    lists = (check for check in checks if isinstance(check, ChangedPathsOnly))
+    return next((old for old in lists if (old.repo or step.repos[0]) == (repo or step.repos[0])), None)

@@ -1,0 +1,75 @@
+"""From a plan or a run, and options, to what the engine starts with."""
+
+import json
+import os
+import shutil
+from functools import partial
+from pathlib import Path
+from typing import cast
+
+from treadle.api.find import find_run, repository, run_paths, run_root
+from treadle.api.options import (
+    Options,
+    PlanSource,
+    StrPath,
+    as_paths,
+    as_source,
+    as_words,
+    plan_options,
+    remembered,
+)
+from treadle.engine.continuation import Start
+from treadle.engine.session import Loader
+from treadle.formats.load import load_plan
+from treadle.journal import queries
+from treadle.journal.database import connect
+from treadle.plan.errors import Problem, Refused
+from treadle.plan.model import Plan
+from treadle.plan.naming import IN_CODE, is_packet
+from treadle.process.secrets import Secrets
+
+
+def _root(paths: list[Path], options: Options) -> Path:
+    if not shutil.which("git"):
+        raise Refused(Problem("git was not found", "install it", kind="git_unavailable"))
+    if root := repository(options.get("repo"), paths) or next(filter(is_packet, paths), None):
+        return root
+    where = os.path.abspath(options.get("repo", "."))
+    raise Refused(
+        Problem(f"{where} is not in a git repository", "go to one, name one with --repo, or: git init")
+    )
+
+
+def prepare(plan: PlanSource | Plan, options: Options, run: str | None = None) -> tuple[Loader, Start]:
+    named = options.get("only") and run is None  # a resume remembers the names, but does not start them over
+    start = Start(
+        resume=run,
+        must_continue=options.get("must_continue", False),
+        fresh=options.get("fresh", False) or options.get("new_run", False),
+        carry=options.get("new_run", False),
+        again="passed" if options.get("repair") else "all" if named or options.get("all") else None,
+        redo=as_words(options.get("redo", ())),
+        keep=as_words(options.get("keep", ())),
+        remembered=remembered(options),
+    )
+    if not isinstance(plan, Plan):
+        return partial(
+            load_plan, as_source(plan), _root(as_paths(plan), options), plan_options(options)
+        ), start
+    if late := plan_options(options):
+        raise Refused(Problem(f"a loaded plan has its options already: give {', '.join(late)} to load()"))
+    return lambda: (plan, []), start
+
+
+def recall(word: StrPath | None, options: Options) -> tuple[list[Path], Options, str]:
+    """A run's plan, its last options under the given ones, and its id."""
+    with connect() as db:
+        run = find_run(db, word, options.get("repo"))
+        root = run_root(db, run, options.get("repo"))
+        last = json.loads(Secrets(os.environ).unmask(queries.run_row(db, run)["options"], in_json=True))
+        if queries.run_row(db, run)["paths"].startswith(f'["{IN_CODE}'):
+            hint = "go on with it there: treadle.run(tasks, embedded=False, must_continue=True)"
+            raise Refused(Problem(f"the plan of run {run} was built in code", hint))
+        if "agent" in options:
+            last.pop("model", None)
+        return run_paths(db, run, root), cast(Options, {**last, **options, "repo": root}), run
