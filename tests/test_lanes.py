@@ -3,6 +3,7 @@
 import json
 import random
 import time
+from datetime import datetime
 
 import pytest
 from harness import eventually, script
@@ -217,7 +218,7 @@ def test_a_lane_has_huskys_hooks_and_its_agent_cannot_remove_them(project):
 def test_a_limit_in_one_lane_holds_back_the_others(project):
     limit = {
         "kind": "rate_limit",
-        "recovery": {"class": "provider_rate_limit", "retryable": True, "suggested_delay_ms": 1500},
+        "recovery": {"class": "provider_rate_limit", "retryable": True, "suggested_delay_ms": 3000},
     }
     slow = {"retry": {"jitter": False}}
     project.step(
@@ -230,7 +231,14 @@ def test_a_limit_in_one_lane_holds_back_the_others(project):
         "20-b", simulate={"attempts": [{"writes": [{"path": "b"}]}]}, verify="sleep 0.3", depends_on=[]
     )
     project.step("30-c", simulate={"attempts": [{"writes": [{"path": "c"}]}]}, depends_on=["b"])
-    assert "c: waiting: until" in project.treadle("run", "plan", "--agent", "simulated", "-j", "2").out
+    out = project.treadle("run", "plan", "--agent", "simulated", "-j", "2").out
+    events = project.treadle("events", "--json").json
+    limited = next(at for at, event in enumerate(events) if event["type"] == "prompt.recovering")
+    b_was_called = any((e["step"], e["type"]) == ("b", "attempt.started") for e in events[:limited])
+    assert f"{'c' if b_was_called else 'b'}: waiting: until" in out
+    next_call = next(event for event in events[limited:] if event["type"] == "attempt.started")
+    held = datetime.fromisoformat(next_call["time"]) - datetime.fromisoformat(events[limited]["time"])
+    assert held.total_seconds() > 2.5
 
 
 def test_lanes_do_not_go_with_no_commit(project):
