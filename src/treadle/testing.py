@@ -6,6 +6,7 @@ from typing import NamedTuple, cast
 
 from treadle.agents import failures
 from treadle.agents.base import Activity, Agent, Emit, Reply, Request, Spent, Started
+from treadle.agents.traits import BASICS, Traits
 from treadle.journal import directives
 from treadle.plan.usage import Usage
 
@@ -40,7 +41,7 @@ class FakeAgent(Agent):
     A step that has no reply raises `KeyError`.
     """
 
-    REPORTS = ("tokens", "cost")
+    TRAITS = Traits(BASICS | {"session_resume", "tokens", "cost"})
 
     def __init__(self, replies: Mapping[str, str | FakeReply | Sequence[str | FakeReply]]) -> None:
         self.replies = replies

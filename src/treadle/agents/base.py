@@ -6,6 +6,7 @@ from typing import Literal, Protocol
 
 from msgspec import Struct
 
+from treadle.agents.traits import Traits
 from treadle.plan.errors import Problem
 from treadle.plan.model import AgentSpec
 from treadle.plan.script import Turn
@@ -99,14 +100,7 @@ class Readiness(Struct):
 class Agent(Protocol):
     """A module can be one. So can a subclass, which needs only `run`."""
 
-    #: The longest prompt that it takes, in characters.
-    MAX_PROMPT: int | None = None
-    #: Whether it is confined by `AgentSpec.sandbox`.
-    SANDBOXED: bool = False
-    #: Whether it is worth starting again after it has failed.
-    RETRIED: bool = True
-    #: Which of "tokens" and "cost" it reports, and so can have a budget for.
-    REPORTS: tuple[str, ...] = ()
+    TRAITS: Traits = Traits()
 
     async def check(self, spec: AgentSpec, root: Path, pool: Pool) -> Readiness:
         """Whether it can do what `spec` asks, on this machine. This calls no model."""

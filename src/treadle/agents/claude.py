@@ -11,6 +11,7 @@ from pathlib import Path
 from treadle.agents import failures, placeholders, probe
 from treadle.agents.base import Activity, AgentError, Emit, Readiness, Reply, Request, Spent, Stalled, Started
 from treadle.agents.jsonl import Json, converse
+from treadle.agents.traits import BASICS, Traits
 from treadle.git.locate import common_dir, private_dir
 from treadle.plan.errors import Problem
 from treadle.plan.model import AgentSpec
@@ -18,10 +19,14 @@ from treadle.plan.usage import Usage
 from treadle.process.output import last_lines
 from treadle.process.pool import Pool
 
-MAX_PROMPT: int | None = 10_000_000
-SANDBOXED = True
-RETRIED = True
-REPORTS: tuple[str, ...] = ("tokens", "cost")
+TRAITS = Traits(
+    can=BASICS | {"structured_output", "session_resume", "sandbox", "images", "web_search", "tokens", "cost"},
+    max_prompt=10_000_000,
+    program="claude",
+    install="npm install -g @anthropic-ai/claude-code",
+    login_check=("auth", "status"),
+    login="claude auth login",
+)
 
 _MODES = {"read-only": "dontAsk", "workspace-write": "acceptEdits", "danger-full-access": "bypassPermissions"}
 _CODES = {
@@ -120,6 +125,11 @@ def _stdin(request: Request) -> str:
 
 
 async def run(request: Request, emit: Emit) -> Reply:
+    return await follow(_argv(request), _stdin(request), request, emit)
+
+
+async def follow(argv: list[str], stdin: str, request: Request, emit: Emit) -> Reply:
+    """Run any program that prints Claude's `stream-json`."""
     code = ""
     resets: float | None = None
     messages: dict[str, Usage] = {}  # so that a turn that is cut short still counts
@@ -169,7 +179,7 @@ async def run(request: Request, emit: Emit) -> Reply:
                 return Reply(event.get("result") or "", no_sandbox, denied)
         return None
 
-    return await converse(_argv(request), _stdin(request), request, emit, read)
+    return await converse(argv, stdin, request, emit, read)
 
 
 def _action(tool: str | None, arguments: Json | None) -> str:

@@ -8,15 +8,13 @@ from pathlib import Path
 
 from treadle.agents import failures
 from treadle.agents.base import Activity, Emit, Readiness, Reply, Request
+from treadle.agents.traits import Traits
 from treadle.plan.errors import Problem
 from treadle.plan.model import AgentSpec
 from treadle.process.output import Text, last_lines
 from treadle.process.pool import Job, Pool
 
-MAX_PROMPT: int | None = None
-SANDBOXED = False
-RETRIED = False
-REPORTS: tuple[str, ...] = ()
+TRAITS = Traits(retried=False)
 
 #: Where a command starts with one of these, only the shell knows what will run.
 _SHELL_WORDS = (

@@ -12,16 +12,22 @@ from msgspec.structs import replace
 from treadle.agents import codex_record, failures, placeholders, probe
 from treadle.agents.base import Activity, Emit, Readiness, Reply, Request, Spent, Stalled, Started
 from treadle.agents.jsonl import Json, converse
+from treadle.agents.traits import BASICS, Traits
 from treadle.plan.errors import Problem
 from treadle.plan.model import AgentSpec
 from treadle.plan.usage import Usage
 from treadle.process.output import last_lines
 from treadle.process.pool import Pool
 
-MAX_PROMPT: int | None = 1_048_576
-SANDBOXED = True
-RETRIED = True
-REPORTS: tuple[str, ...] = ("tokens",)
+TRAITS = Traits(
+    can=BASICS
+    | {"structured_output", "session_resume", "sandbox", "approval", "images", "web_search", "tokens"},
+    max_prompt=1_048_576,
+    program="codex",
+    install="npm install -g @openai/codex",
+    login_check=("login", "status"),
+    login="codex login",
+)
 
 #: Each is for the whole thread.
 _COUNTS = ("input_tokens", "cached_input_tokens", "output_tokens", "reasoning_output_tokens")

@@ -6,14 +6,12 @@ from msgspec.structs import replace
 
 from treadle.agents import failures
 from treadle.agents.base import Activity, AgentError, Emit, Readiness, Reply, Request, Started
+from treadle.agents.traits import Traits
 from treadle.plan.model import AgentSpec
 from treadle.plan.script import ScriptedError, ScriptedRecovery
 from treadle.process.pool import Pool
 
-MAX_PROMPT: int | None = None
-SANDBOXED = False
-RETRIED = True
-REPORTS: tuple[str, ...] = ()
+TRAITS = Traits()
 
 _SUCCESS = "STATUS: PASS\nNEXT_PROMPT_SAFE: yes"
 _KINDS = {

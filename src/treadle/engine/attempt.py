@@ -152,7 +152,7 @@ def _read(step: Step, reply: Reply, sent: str) -> Answer:
             last = last_lines(message, 1, 200).rpartition("\n")[2]
             cause = f"the agent's completion report is missing or malformed: {report.flaw}, and ends {last!r}"
             error = failures.error("missing_report", cause)
-    if error and not agents.agent(step.agent).RETRIED:
+    if error and not agents.agent(step.agent).TRAITS.retried:
         error = replace(error, retryable=False)
     text = message.strip()[-ANSWER_SIZE:]
     return Answer(text, error, bad_news, reply.denied, read_failure_report(text))

@@ -21,7 +21,7 @@ def unmeasurable(budget: Budget, steps: Iterable[Step]) -> list[Problem]:
         )
         for spec in dict.fromkeys(step.agent for step in steps)
         for what, limit in limits.items()
-        if limit is not None and what not in agents.agent(spec).REPORTS
+        if limit is not None and what not in agents.agent(spec).TRAITS.can
     ]
 
 

@@ -27,7 +27,7 @@ async def check_agents(plan: Plan, steps: list[Step], pool: Pool) -> Readiness:
         found.problems += one.problems
         found.warnings += one.warnings
     for step in steps:
-        limit = agents.agent(step.agent).MAX_PROMPT
+        limit = agents.agent(step.agent).TRAITS.max_prompt
         if limit and (size := len(first_prompt(step))) > limit:
             cause = f"the prompt has {size:,} characters, over {step.agent.name}'s limit of {limit:,}"
             found.problems.append(

@@ -58,7 +58,8 @@ def record_start(run: Run, session: Session) -> None:
         for spec in dict.fromkeys(replace(step.agent, images=()) for step in past.todo):
             rights = f"sandbox {spec.sandbox}{', with network' if spec.network else ''}"
             journal.event(
-                "run.agent", f"agent {spec}, {rights if agents.agent(spec).SANDBOXED else 'no sandbox'}"
+                "run.agent",
+                f"agent {spec}, {rights if 'sandbox' in agents.agent(spec).TRAITS.can else 'no sandbox'}",
             )
         for warning in dict.fromkeys(session.warnings):
             run.warn(None, str(warning))
