@@ -1,6 +1,7 @@
 import pytest
 from harness import Project, make_tools
 from packets import Packet
+from pipelines import Pipelines
 
 
 @pytest.fixture(scope="session")
@@ -18,3 +19,10 @@ def project(tmp_path, tools):
 @pytest.fixture
 def packet(project):
     return Packet(project)
+
+
+@pytest.fixture
+def pipes(tmp_path, tools):
+    made = Pipelines(tmp_path, tools)
+    yield made
+    made.close()

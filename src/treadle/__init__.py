@@ -5,19 +5,16 @@ __version__ = "0.1.0"
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from treadle.agents.base import Agent as Agent, Reply as Reply, Request as Request
-    from treadle.api.answers import approve as approve, reject as reject
+    from treadle.api.answers import ack as ack, approve as approve, reject as reject, skip as skip
+    from treadle.api.artifacts import artifacts as artifacts
     from treadle.api.checking import validate as validate, verify as verify
     from treadle.api.control import amend as amend, contract as contract, steer as steer
     from treadle.api.detach import detach as detach
     from treadle.api.diff import diff as diff
-    from treadle.api.finish import (
-        audit as audit,
-        clean as clean,
-        close as close,
-        land as land,
-        remove as remove,
-    )
+    from treadle.api.finish import audit as audit, clean as clean, close as close, remove as remove
+    from treadle.api.fleet import fleet as fleet
     from treadle.api.health import health as health
+    from treadle.api.landing import land as land
     from treadle.api.look import (
         events as events,
         list_runs as list_runs,
@@ -50,12 +47,15 @@ if TYPE_CHECKING:
 
 _EXPORTS = {
     "agents.base": "Agent Reply Request",
-    "api.answers": "approve reject",
+    "api.answers": "ack approve reject skip",
+    "api.artifacts": "artifacts",
     "api.checking": "validate verify",
     "api.control": "amend contract steer",
     "api.detach": "detach",
     "api.diff": "diff",
-    "api.finish": "audit clean close land remove",
+    "api.finish": "audit clean close remove",
+    "api.fleet": "fleet",
+    "api.landing": "land",
     "api.health": "health",
     "api.look": "events list_runs logs status stop",
     "api.plans": "load review",

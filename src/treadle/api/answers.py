@@ -2,7 +2,7 @@
 
 import os
 
-from treadle.api.find import find_run_and_step
+from treadle.api.find import find_run, find_run_and_step
 from treadle.api.options import StrPath
 from treadle.journal import decisions, queries
 from treadle.journal.database import connect
@@ -53,3 +53,30 @@ def _answer(
                 state, why, next_command = outcome or ("waiting", "approved", f"treadle resume {run}")
                 journal.run(state=state, reason=why, next=next_command)
         return queries.run(db, run)
+
+
+def ack(run: StrPath | None = None, *, repo: StrPath | None = None) -> RunStatus:
+    """Say that you have landed a bailed run's work yourself. Its boss then goes on."""
+    return _settle(run, "landed", repo)
+
+
+def skip(run: StrPath | None = None, *, repo: StrPath | None = None) -> RunStatus:
+    """Give a bailed run up. Its boss then plans again."""
+    return _settle(run, "abandoned", repo)
+
+
+def _settle(word: StrPath | None, outcome: str, repo: StrPath | None) -> RunStatus:
+    with connect() as db:
+        run = queries.run(db, find_run(db, word, repo))
+        # A child that has passed may still be one that its boss could not land.
+        boss = queries.run_row(db, run.parent_id) if run.parent_id and run.workdir != run.repo else None
+        if run.live or not (run.state in ("blocked", "failed") or (boss and boss["ended_at"])):
+            raise Refused(
+                Problem(f"run {run.id} is {run.state}, and only one that has bailed can be settled")
+            )
+        journal = Recorder(db, run.id, Secrets(), None)
+        journal.run(
+            external_outcome=outcome,
+            next=f"treadle {'resume' if boss else 'close'} {run.parent_id or run.id}",
+        )
+        return queries.run(db, run.id)

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 from msgspec import to_builtins
 
 from treadle.api.find import find_run, run_paths, run_root
-from treadle.api.look import hosts_a_run, ring
+from treadle.api.look import hosts_a_run
 from treadle.api.options import StrPath, as_words
 from treadle.api.plans import load
 from treadle.formats import editing, verify
@@ -70,7 +70,7 @@ def _ask(
         run = find_run(db, word, repo)
         journal = Recorder(db, run, Secrets(os.environ), None)
         number = journal.add_request(kind, step, {"text": text}, author=_author(author), state="pending")
-        ring(run, b"?")
+        home.ring(run, b"?")
         if hosts_a_run() and locks.is_held(home.live_lock(run)):
             return _request(db, run, number)
         while locks.is_held(home.live_lock(run)) and _request(db, run, number).state == "pending":

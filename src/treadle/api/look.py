@@ -43,17 +43,15 @@ def stop(run: StrPath | None = None, *, repo: StrPath | None = None) -> RunStatu
     """Stop a run, and return once it has ended. It can be resumed."""
     with connect() as db:
         found = find_run(db, run, repo)
-        ring(found, b"!")
+        home.ring(found, b"!")
         locks.is_held(home.live_lock(found), wait=not hosts_a_run())
         return queries.run(db, found)
 
 
-def ring(run: str, word: bytes) -> None:
-    """Tell a runner to stop (`!`), or to look at its requests."""
-    with suppress(OSError):  # nobody is listening: it has ended already
-        bell = os.open(home.stop_bell(run), os.O_WRONLY | os.O_NONBLOCK)
-        os.write(bell, word)
-        os.close(bell)
+def wait(run: str) -> RunStatus:
+    """Return once a run has ended."""
+    locks.is_held(home.live_lock(run), wait=True)
+    return status(run)
 
 
 def events(

@@ -1,10 +1,11 @@
 """The options of a run. Each is the flag of the same name."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, TypedDict
 
+from treadle.plan.naming import is_pipeline
 from treadle.plan.task import Task
 
 if TYPE_CHECKING:
@@ -43,6 +44,19 @@ class Options(TypedDict, total=False):
     #: A duration, like "8h".
     max_time: str
 
+    #: For a pipeline: its inputs by name, and gremlins' other flags.
+    inputs: Mapping[str, str]
+    client: str
+    bypass: bool
+    permissions_file: str
+    base_ref: str
+    graft: str
+    trust_env: bool
+    #: The new run's id, what it is for, and its boss.
+    id: str
+    description: str
+    parent: str
+
     #: Steps that are named run in that order, even if they have passed.
     only: Sequence[str]
     phase: int
@@ -68,7 +82,20 @@ class Options(TypedDict, total=False):
 
 
 #: These are about one start, and do not shape the Plan.
-_ONE_START = ("repo", "embedded", "fresh", "new_run", "all", "redo", "keep", "must_continue")
+_ONE_START = (
+    "repo",
+    "embedded",
+    "fresh",
+    "new_run",
+    "all",
+    "redo",
+    "keep",
+    "must_continue",
+    "trust_env",
+    "id",
+    "description",
+    "parent",
+)
 
 
 def as_source(plan: PlanSource) -> list[Path] | list[Task]:
@@ -79,6 +106,11 @@ def as_source(plan: PlanSource) -> list[Path] | list[Task]:
 def as_paths(plan: PlanSource) -> list[Path]:
     items = [plan] if isinstance(plan, str | os.PathLike | Task) else plan
     return [Path(os.path.expanduser(item)) for item in items if not isinstance(item, Task)]
+
+
+def repo_option(paths: Sequence[Path], options: Options) -> StrPath | None:
+    moved = os.environ.get("GREMLINS_PROJECT_ROOT") if any(map(is_pipeline, paths)) else None
+    return options.get("repo") or moved or None
 
 
 def as_words(words: Sequence[str]) -> tuple[str, ...]:
@@ -95,5 +127,5 @@ def remembered(options: Options) -> dict[str, object]:
     return {
         key: value
         for key, value in found.items()
-        if key != "repair" and (key != "agent" or isinstance(value, str))
+        if key not in ("repair", "inputs", "graft", "base_ref") and (key != "agent" or isinstance(value, str))
     }

@@ -4,7 +4,7 @@ from pathlib import Path
 from typing import NamedTuple, Unpack
 
 from treadle.api.find import repository
-from treadle.api.options import Options, PlanSource, StrPath, as_paths, as_source, plan_options
+from treadle.api.options import Options, PlanSource, StrPath, as_paths, as_source, plan_options, repo_option
 from treadle.formats import promptgrinder
 from treadle.formats.files import Files
 from treadle.formats.lint import lint
@@ -39,7 +39,10 @@ def review(plan: PlanSource, **options: Unpack[Options]) -> Review:
 
 
 def _load(plan: PlanSource, options: Options) -> tuple[Plan, list[Problem]]:
-    root = repository(options.get("repo"), as_paths(plan)) or Path(options.get("repo", ".")).resolve()
+    root = (
+        repository(repo_option(as_paths(plan), options), as_paths(plan))
+        or Path(options.get("repo", ".")).resolve()
+    )
     return load_plan(as_source(plan), root, plan_options(options))
 
 

@@ -17,11 +17,12 @@ from treadle.api.options import (
     as_words,
     plan_options,
     remembered,
+    repo_option,
 )
 from treadle.engine.continuation import Start
 from treadle.engine.session import Loader
 from treadle.formats.load import load_plan
-from treadle.journal import queries
+from treadle.journal import home, queries
 from treadle.journal.database import connect
 from treadle.plan.errors import Problem, Refused
 from treadle.plan.model import Plan
@@ -32,7 +33,7 @@ from treadle.process.secrets import Secrets
 def _root(paths: list[Path], options: Options) -> Path:
     if not shutil.which("git"):
         raise Refused(Problem("git was not found", "install it", kind="git_unavailable"))
-    if root := repository(options.get("repo"), paths) or next(filter(is_packet, paths), None):
+    if root := repository(repo_option(paths, options), paths) or next(filter(is_packet, paths), None):
         return root
     where = os.path.abspath(options.get("repo", "."))
     raise Refused(
@@ -51,11 +52,15 @@ def prepare(plan: PlanSource | Plan, options: Options, run: str | None = None) -
         redo=as_words(options.get("redo", ())),
         keep=as_words(options.get("keep", ())),
         remembered=remembered(options),
+        id=options.get("id"),
+        description=options.get("description"),
+        parent=options.get("parent"),
+        trust_env=options.get("trust_env", False),
     )
     if not isinstance(plan, Plan):
-        return partial(
-            load_plan, as_source(plan), _root(as_paths(plan), options), plan_options(options)
-        ), start
+        kept = path.read_text() if run and (path := home.frozen_plan(run)).exists() else None
+        root = _root(as_paths(plan), options)
+        return partial(load_plan, as_source(plan), root, plan_options(options), kept), start
     if late := plan_options(options):
         raise Refused(Problem(f"a loaded plan has its options already: give {', '.join(late)} to load()"))
     return lambda: (plan, []), start
@@ -70,6 +75,11 @@ def recall(word: StrPath | None, options: Options) -> tuple[list[Path], Options,
         if queries.run_row(db, run)["paths"].startswith(f'["{IN_CODE}'):
             hint = "go on with it there: treadle.run(tasks, embedded=False, must_continue=True)"
             raise Refused(Problem(f"the plan of run {run} was built in code", hint))
-        if "agent" in options:
-            last.pop("model", None)
+        row = queries.run_row(db, run)
+        if row["pipeline"] and not (
+            home.frozen_plan(run).exists() and (home.worktrees(run) / "tree").exists()
+        ):
+            raise Refused(Problem(f"the worktree of run {run} is gone", "it has been landed or cleaned up"))
+        if "agent" in options or "client" in options:
+            last = {key: value for key, value in last.items() if key not in ("agent", "model")}
         return run_paths(db, run, root), cast(Options, {**last, **options, "repo": root}), run

@@ -1,8 +1,9 @@
-"""`approve` and `reject`."""
+"""`approve`, `reject`, `ack` and `skip`."""
 
 from collections.abc import Callable
 
 from treadle.api import answers
+from treadle.cli import output
 from treadle.cli.look import add_run_and_step, show_status
 from treadle.cli.parser import Parser
 from treadle.journal.records import RunStatus
@@ -29,4 +30,31 @@ def _answer(parser: Parser, argv: list[str], answer: Callable[..., RunStatus]) -
     parser.add_argument("--reason", metavar="TEXT", help="kept with the answer")
     args = parser.read(argv)
     show_status(answer(args.run, args.step or args.step_flag, reason=args.reason, repo=args.repo), args)
+    return 0
+
+
+def ack_command(argv: list[str]) -> int:
+    """Say that you have landed a bailed run's work yourself. Resume its boss, and that goes on.
+
+    example: treadle ack k3f9x2-2
+    """
+    return _settle(Parser("ack", ack_command.__doc__), argv, answers.ack)
+
+
+def skip_command(argv: list[str]) -> int:
+    """Give a bailed run up. Resume its boss, and that plans again.
+
+    example: treadle skip k3f9x2-2
+    """
+    return _settle(Parser("skip", skip_command.__doc__), argv, answers.skip)
+
+
+def _settle(parser: Parser, argv: list[str], settle: Callable[..., RunStatus]) -> int:
+    parser.run()
+    args = parser.read(argv)
+    run = settle(args.run, repo=args.repo)
+    if args.json:
+        show_status(run, args)
+    else:
+        output.lines([f"Run {run.id} counts as {run.external_outcome}. Next: {run.next}"])
     return 0

@@ -1,9 +1,9 @@
 """`land`, `audit`, `close`, `rm` and `clean`."""
 
 import sys
-from argparse import Namespace
+from argparse import SUPPRESS, Namespace
 
-from treadle.api import finish
+from treadle.api import finish, landing, look
 from treadle.cli import output
 from treadle.cli.parser import Parser
 from treadle.engine.cleanup import Freed
@@ -13,7 +13,9 @@ from treadle.views.text import counted, indented, table
 
 
 def land_command(argv: list[str]) -> int:
-    """Bring a --worktree run into the current branch. If that has moved, the checks run again first.
+    """Bring a pipeline's or a --worktree run into the current branch, or merge its pull request.
+
+    If the branch has moved, the checks run again first.
 
     example: treadle land k3f9x2 --squash
     """
@@ -22,16 +24,33 @@ def land_command(argv: list[str]) -> int:
     ways = parser.add_mutually_exclusive_group().add_argument
     ways("--squash", dest="way", action="store_const", const="squash", help="as one commit")
     ways("--ff", dest="way", action="store_const", const="ff", help="only if the branch has not moved")
+    ways("--pr", action="store_true", help="push it, and open a pull request")
+    parser.add_argument("--into", metavar="DIR", help="land in this checkout of the repository")
+    parser.switch("--force", "let a run go though its pull request was closed")
     args = parser.read(argv)
+    if args.pr:
+        run = look.status(args.run, repo=args.repo)
+        url = landing.open_pull_request(run.id, body=str(run.id), repo=args.repo)
+        output.document({"id": run.id, "url": url}) if args.json else output.lines([url])
+        return 0
     try:
-        landed = finish.land(args.run, way=args.way or "linear", repo=args.repo)
+        landed = landing.land(
+            args.run,
+            way=args.way,
+            force=args.force,
+            into=args.into,
+            repo=args.repo,
+            on_output=lambda text: output.write(text, sys.stderr if args.json else sys.stdout),
+        )
     except Unlanded as error:
         output.note(f"treadle: {error}")
         if args.json:
             output.document(documents.error("unlanded", str(error)))
         return 1
     if args.json:
-        output.document(documents.plain(landed.run) | {"landed": landed.commits})
+        output.document(documents.plain(landed.run) | {"landed": landed.commits, "notes": landed.notes})
+    elif landed.notes or (not landed.run.branch and not landed.commits):
+        output.lines([f"Run {landed.run.id} is landed.", *landed.notes])
     else:
         where = landed.run.branch or "HEAD"
         output.lines(
@@ -120,10 +139,16 @@ def clean_command(argv: list[str]) -> int:
         "--older-than", metavar="AGE", help="only runs that have been quiet for this long, like 7d"
     )
     parser.switch("--all", "the runs of every repository")
+    parser.switch("--failed", "only those that did not pass")
+    parser.switch("--finished", "only those that passed")
+    parser.switch("--state", "delete them from the journal too, as rm does")
+    parser.switch("--yes", SUPPRESS)
     args = _read(parser, argv, one_run=False)
     found = finish.clean(
         older_than=args.older_than,
         everywhere=args.all,
+        passed=args.finished if args.failed != args.finished else None,
+        forget=args.state,
         force=args.force,
         dry_run=args.dry_run,
         repo=args.repo,

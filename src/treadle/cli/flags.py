@@ -12,7 +12,7 @@ from treadle.plan.naming import is_packet
 
 
 def add_plan(parser: Parser) -> None:
-    help = "a folder of steps or a packet, and then any steps to run alone; or one or more work orders"
+    help = "a folder of steps or a packet, and then any steps to run alone; a pipeline; or work orders"
     parser.add_argument("plan", nargs="*", metavar="PLAN", help=help)
 
 
@@ -113,6 +113,19 @@ def add_run_flags(parser: Parser) -> None:
     where("--max-tokens", metavar="N", help="start nothing new once the run has used this many, like 2M")
     where("--max-cost", metavar="USD", help="the same, for what the agent reports in dollars")
     where("--max-time", metavar="DURATION", help="the same, for time, like 8h")
+    where("--id", "--gremlin-id", help="the new run's id")
+    where("--description", metavar="TEXT", help="what the run is for")
+
+    pipeline = parser.add_argument_group("pipelines").add_argument
+    pipeline("--input", action="append", metavar="KEY=VALUE", help="an input; --KEY VALUE does the same")
+    pipeline("--client", metavar="PROVIDER:MODEL", help="--agent, as gremlins spells it")
+    pipeline("--base-ref", metavar="REF", help="where the run's branch starts")
+    pipeline("--graft", metavar="PIPELINE", help="on resume: go on with this pipeline's stages")
+    pipeline("--bypass", action="store_true", default=None, help="run the agents with no sandbox")
+    pipeline("--permissions-file", type=os.path.abspath, metavar="FILE", help="one with bypass_permissions")
+    pipeline("--trust-env", action="store_true", default=None, help="accept .gremlins/env as it now is")
+    pipeline("--parent", metavar="RUN", help="its boss")
+    pipeline("-v", "--telemetry", action="store_true", help=SUPPRESS)
     parser.add_argument("--embedded", action="store_true", help=SUPPRESS)
     parser.detail()
     parser.switch("--dry-run", "show what would run, and start nothing")
@@ -125,6 +138,8 @@ def run_options(args: Namespace) -> Options:
         for key, value in vars(args).items()
         if key in Options.__annotations__ and value is not None
     }
+    if args.input:
+        given["inputs"] = dict(pair.partition("=")[::2] for pair in args.input)
     if args.embedded:  # the flag is only about the journal
         given.setdefault("no_commit", False)
     return cast(Options, given)

@@ -14,10 +14,13 @@ from treadle.views import documents
 GROUPS = {
     "Run": {
         "run": ("run", "run a plan, or go on with it"),
+        "launch": ("launch", "start a pipeline in the background"),
         "resume": ("run", "go on with a run, with the options that it had"),
         "stop": ("look", "stop a run; it can be resumed"),
         "approve": ("answers", "say yes to what a run is waiting for"),
         "reject": ("answers", "say no to it"),
+        "ack": ("answers", "say that you have landed a bailed run yourself"),
+        "skip": ("answers", "give a bailed run up"),
         "steer": ("control", "interrupt the agent with a message"),
         "amend": ("control", "add checks to a step, or drop some"),
         "repair": ("run", "have the agent repair one step"),
@@ -27,6 +30,10 @@ GROUPS = {
     "Look": {
         "status": ("look", "show a run and its steps"),
         "list": ("look", "list the runs"),
+        "fleet": ("fleet", "show all runs, with their stages; bare treadle does too"),
+        "log": ("fleet", "follow a run's logs"),
+        "artifacts": ("fleet", "list what a pipeline's stages have made"),
+        "prompt-for-assistant": ("fleet", "print a guide for a coding assistant"),
         "logs": ("look", "show what the agents and checks printed"),
         "events": ("look", "show what happened, in order"),
         "watch": ("control", "print a line on a run's health, at intervals"),
@@ -49,7 +56,7 @@ GROUPS = {
         "agent-control": ("agent_control", "for an agent: say what comes next"),
     },
     "Finish": {
-        "land": ("finish", "bring a --worktree run into the current branch"),
+        "land": ("finish", "bring a run into the current branch, or open its pull request"),
         "close": ("finish", "free a run's worktrees, and hide it"),
         "rm": ("finish", "delete a run"),
         "clean": ("finish", "free what ended runs hold"),
@@ -65,12 +72,12 @@ def usage() -> list[str]:
         "Run a plan through coding agents, and commit only what passed its checks.",
     ]
     for group, commands in GROUPS.items():
-        lines += ["", group, *(f"  {name:<15}{summary}" for name, (_, summary) in commands.items())]
+        lines += ["", group, *(f"  {name:<14} {summary}" for name, (_, summary) in commands.items())]
     return [*lines, "", "New here? Try: treadle demo", "For a command's flags: treadle COMMAND --help"]
 
 
 def dispatch(argv: list[str]) -> int:
-    name, *rest = spellings.rewrite(argv) or ["help"]
+    name, *rest = (argv if argv[:1] == ["launch"] else spellings.rewrite(argv)) or ["fleet", *argv]
     if name == "help" and rest:
         name, rest = rest[0], ["--help"]
     if name in ("help", "-h", "--help"):
@@ -84,10 +91,23 @@ def dispatch(argv: list[str]) -> int:
             output.lines(listed or [f"treadle {__version__}"])
         return 0
     if name not in COMMANDS:
-        raise Refused(Problem(f"unknown command {name!r}", suggest(name, COMMANDS)))
+        if not name.startswith("-") and not _is_run(name):
+            raise Refused(Problem(f"unknown command {name!r}", suggest(name, COMMANDS)))
+        name, rest = "fleet", [name, *rest]
+    if name in ("run", "validate", "plan"):
+        from treadle.cli.inputs import gathered
+
+        rest = gathered(rest)
     module = import_module(f"treadle.cli.{COMMANDS[name][0]}")
     code: int = getattr(module, f"{name.replace('-', '_')}_command")(rest)
     return code
+
+
+def _is_run(word: str) -> bool:
+    from treadle.journal import database, queries
+
+    with database.connect() as db:
+        return len(word) > 2 and bool(queries.ids_with_prefix(db, word))
 
 
 def main(argv: list[str]) -> int:

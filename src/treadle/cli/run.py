@@ -5,6 +5,8 @@ import sys
 from argparse import SUPPRESS, Namespace
 from collections.abc import Awaitable, Callable
 from contextlib import ExitStack
+from pathlib import Path
+from typing import TypeVar
 
 from treadle.api import look
 from treadle.cli import output
@@ -17,6 +19,7 @@ from treadle.plan.errors import Problem, Refused
 from treadle.views.detail import shown
 from treadle.views.runs import event_line
 
+T = TypeVar("T")
 EXITS = {"passed": 0, "failed": 1, "blocked": 3, "waiting": 3, "stopped": 130, "interrupted": 130}
 
 
@@ -63,7 +66,27 @@ def repair_command(argv: list[str]) -> int:
     return start([args.packet], args)
 
 
+def trusting(begin: Callable[[], T], args: Namespace) -> T:
+    """On a terminal, ask about a script that is not yet trusted."""
+    try:
+        return begin()
+    except Refused as refused:
+        problem, *others = refused.problems
+        if others or problem.kind != "untrusted_env" or args.json or not sys.stdin.isatty():
+            raise
+        output.write(f"{Path(str(problem.file)).read_text(errors='replace')}\n", sys.stderr)
+        output.write(f"Run {problem.file}, shown above, with your rights? [y/N] ", sys.stderr)
+        if sys.stdin.readline().strip().lower() not in ("y", "yes"):
+            raise
+    args.trust_env = True
+    return begin()
+
+
 def start(plan: list[str] | None, args: Namespace) -> int:
+    return trusting(lambda: _start(plan, args), args)
+
+
+def _start(plan: list[str] | None, args: Namespace) -> int:
     options = run_options(args)
     if args.dry_run:
         from treadle.cli.plans import show_validation
@@ -72,7 +95,7 @@ def start(plan: list[str] | None, args: Namespace) -> int:
     if args.detach:
         from treadle.api.detach import detach
 
-        return _detached(detach(plan, run=args.run, **options), args)
+        return show_detached(detach(plan, run=args.run, **options), args)
     from treadle.api.runs import aresume, arun
 
     if plan is None:
@@ -120,7 +143,7 @@ def _is_fancy(args: Namespace) -> bool:
     return sys.stdout.isatty() and not plain and os.environ.get("TERM") != "dumb"
 
 
-def _detached(run: RunStatus, args: Namespace) -> int:
+def show_detached(run: RunStatus, args: Namespace) -> int:
     story = [event for event in next(look.events(run.id)) if event.time >= run.started_at and not event.step]
     output.lines(map(event_line, story), sys.stderr if args.json else sys.stdout)
     if args.json or not run.live:

@@ -13,13 +13,18 @@ async def for_step(work: Work) -> Approval | None:
     """The question, unless this exact work has been approved."""
     if not work.step.approve:
         return None
-    starts = zip(work.home, work.progress.trees, strict=True)
-    changes = [await checkout.repo.changes(checkout.base.tree, tree) for checkout, tree in starts]
+    whole = work.step.wiring and work.step.wiring.asks
+    start = queries.run_row(work.run.journal.db, work.run.id)["start"] if whole else None
+    spans = [(c, start or c.base.tree, tree) for c, tree in zip(work.home, work.progress.trees, strict=True)]
+    changes = [await checkout.repo.changes(old, new) for checkout, old, new in spans]
     key = digest(ascii([[(change.path, change.new) for change in some] for some in changes]).encode())
     if (given := _given(work)) and (given.kind, given.state, given.key) == ("step", "approved", key):
         return None
-    diff = "".join([await c.repo.patch(c.base.tree, c.now.tree, "--patch") for c in work.home])
+    diff = "".join(
+        [await checkout.repo.patch(old, checkout.now.tree, "--patch") for checkout, old, _ in spans]
+    )
     paths = [path for checkout, paths in work.paths() for path in work.shown(checkout, paths)]
+    paths = [change.path for change in changes[0]] if whole else paths
     return Approval("step", "needed", paths, _cut(diff), [], key)
 
 

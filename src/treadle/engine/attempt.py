@@ -10,7 +10,7 @@ from treadle import agents
 from treadle.agents import failures
 from treadle.agents.base import AgentError, Reply
 from treadle.checks.report import read_failure_report, read_report, without_echo
-from treadle.engine import bounds, control
+from treadle.engine import bounds, control, outputs
 from treadle.engine.call import Call
 from treadle.engine.progress import Answer
 from treadle.engine.prompt import prompt, steer_prompt
@@ -53,15 +53,16 @@ async def attempt(work: Work) -> None:
     with run.journal.together(durable=True):
         if not progress.open:
             open_attempt(work)
-            run.journal.event(
-                "attempt.started", f"attempt {progress.number} ({progress.kind}) with {step.agent}", step.id
-            )
+            if not step.is_command:
+                text = f"attempt {progress.number} ({progress.kind}) with {step.agent}"
+                run.journal.event("attempt.started", text, step.id)
         work.save()
     grant = control.grant(work)
     env = {**grant.env, "PATH": control.path_with_commands(work)} if grant else {}
     async with work.guarded():
         reply, text = await _converse(work, env, [grant.folder] if grant else [])
-    answer = _read(step, reply, text)
+    outputs.share_stream(work)
+    answer = outputs.read_exit(work, _read(step, reply, text))
     try:
         answer = replace(answer, directive=grant.close() if grant else None)
     except BadDirective as error:

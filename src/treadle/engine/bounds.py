@@ -11,7 +11,7 @@ from treadle.plan.errors import some
 
 async def breach(work: Work) -> Failure | None:
     """What fails the step at once."""
-    if found := await leak(work):
+    if (found := await leak(work)) or work.step.is_command:
         return found
     protected = [work.relative(path) for path in work.progress.touched_sources]
     forbidden, nested = await _ignored_changes(work), []
@@ -77,6 +77,8 @@ async def submodule_edits(work: Work) -> list[Result]:
 
 async def survey(work: Work) -> list[dict[str, str]]:
     """For each repository, the files that the step may not touch and that no snapshot shows."""
+    if work.step.is_command:
+        return [{} for _ in work.home]
     return [
         await files.survey(work.step.scope_in(name).forbidden, sorted({*c.base.unseen} - {*c.base.logs}))
         for name, c, files in zip(work.step.repos, work.home, work.ignored, strict=True)

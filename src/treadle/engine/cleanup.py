@@ -5,17 +5,13 @@ import shutil
 from sqlite3 import Connection
 from typing import Literal, NamedTuple
 
-from treadle.engine.homecoming import uncommitted
 from treadle.engine.place import branch_of
 from treadle.engine.progress import Progress
+from treadle.engine.rescue import rescue
 from treadle.git import worktrees
-from treadle.git.checkout import Checkout
-from treadle.git.commits import is_stranded
-from treadle.git.guard import Guard
 from treadle.git.repo import Repo
 from treadle.journal import home, queries
 from treadle.journal.recorder import Recorder
-from treadle.plan.errors import some
 from treadle.process.secrets import Secrets
 
 #: `close` frees the worktrees, `clean` the logs, refs and branch too, and `rm` also forgets the run.
@@ -64,24 +60,9 @@ class Cleanup:
     async def _rescue(self, repo: Repo, dry_run: bool) -> list[str]:
         """Put what is uncommitted in a worktree under a ref, which no clean-up removes."""
         lanes = {f"lane-{p.lane}" for row in self.rows.values() if (p := Progress.load(row["progress"]))}
-        found = []
-        for folder in (f for f in self.folders if f.name in {"tree", *lanes} and worktrees.exists(f)):
-            inner = await Repo.open(folder, repo.pool)
-            await Guard(inner).put_back(lambda _: None)
-            paths, head = await uncommitted(inner), await inner.head()
-            if not head or not (paths or await is_stranded(repo, head.commit)):
-                continue
-            where = f"in {folder}"
-            if not dry_run:
-                checkout, ref = Checkout(inner), f"refs/treadle/rescued/{self.run}/{folder.name}"
-                await checkout.start()
-                commit = await inner.commit_tree(
-                    checkout.base.tree, [head.commit], f"Left in a worktree of {self.run}\n"
-                )
-                await repo.update_refs("treadle: rescue", {ref: commit})
-                where = f"kept under {ref}"
-            found.append(f"{f'changes to {some(paths)}' if paths else 'commits'}, {where}")
-        return found
+        used = (f for f in self.folders if f.name in lanes or not re.fullmatch(r"lane-\d+", f.name))
+        found = [await rescue(repo, folder, self.run, dry_run) for folder in used if worktrees.exists(folder)]
+        return list(filter(None, found))
 
     async def _unlanded(self, repo: Repo, has_branch: bool) -> list[str]:
         found = []

@@ -13,8 +13,8 @@ from treadle.engine.progress import Progress
 from treadle.git.locate import checkout_id
 from treadle.git.repo import Repo
 from treadle.git.trunk import finish_fast_forward
-from treadle.journal import queries
-from treadle.plan.errors import Problem, Refused, some
+from treadle.journal import flows, queries
+from treadle.plan.errors import Problem, Refused, some, suggest
 from treadle.plan.model import Plan, Step, find_step
 
 
@@ -32,6 +32,11 @@ class Start(Struct, frozen=True, kw_only=True):
     again: Literal["all", "passed"] | None = None
     #: With `fresh`: whether the steps that the last run passed count in this one.
     carry: bool = False
+    #: For a new run: its id, what it is for, and its boss.
+    id: str | None = None
+    description: str | None = None
+    parent: str | None = None
+    trust_env: bool = False
     #: The options that a later `resume` uses again.
     remembered: Mapping[str, object] = {}
 
@@ -64,6 +69,8 @@ async def survey(
 ) -> Continuation:
     """Without `in_use`, the run is about to leave this checkout for a worktree."""
     found = Continuation(earlier=earlier["id"] if earlier else None, continues=continues)
+    if plan.flow:
+        return _flow(db, plan, start, found)
     found.redo, found.kept = (_ids(plan, words, found.problems) for words in (start.redo, start.keep))
     rows = queries.step_rows(db, earlier["id"]) if earlier else {}
     found.rows = rows if continues else {}
@@ -94,8 +101,7 @@ async def survey(
             cause = f"blocked_by_dependency: {step.id} needs {some(lacking)}, which has not passed"
             found.problems.append(Problem(cause, f"run {lacking[0]} first, or name it too"))
     for name, row in found.rows.items():
-        rejected = (asked := queries.approval(row)) and asked.state == "rejected" and name not in found.redo
-        found.held |= bool(rejected) or row["reason"] == PRODUCT_BLOCKED
+        found.held |= _holds(row, name in found.redo)
     if start.must_continue and not (continues and found.todo):
         found.problems.append(
             Problem("there is no unfinished run of this plan to resume", "leave out --resume")
@@ -127,6 +133,24 @@ async def survey(
         await _check_passed(
             found, [step for step in plan.steps if step.id in done], earlier, place.repos, persisted
         )
+    return found
+
+
+def _holds(row: Row, redone: bool) -> bool:
+    rejected = (asked := queries.approval(row)) and asked.state == "rejected" and not redone
+    return bool(rejected) or row["reason"] == PRODUCT_BLOCKED
+
+
+def _flow(db: Connection, plan: Plan, start: Start, found: Continuation) -> Continuation:
+    """Which of its steps run again is found only by walking it."""
+    assert plan.flow
+    found.rows = queries.step_rows(db, found.earlier) if found.earlier and found.continues else {}
+    found.redo = {*start.redo}
+    for name in found.redo - found.rows.keys():
+        found.problems.append(Problem(f"--redo: no stage is at {name!r}", suggest(name, found.rows)))
+    found.held = any(_holds(row, name in found.redo) for name, row in found.rows.items())
+    done = found.rows and flows.mark(db, str(found.earlier), plan.flow.root.slot).get("done")
+    found.todo = [] if done and not found.redo else list(plan.steps)
     return found
 
 

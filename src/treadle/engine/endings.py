@@ -4,7 +4,7 @@ import json
 import time
 from typing import Any
 
-from treadle.engine import approval
+from treadle.engine import approval, outputs
 from treadle.engine.attempt import close_attempt
 from treadle.engine.baseline import green_key
 from treadle.engine.decide import Decision, Failure
@@ -61,6 +61,7 @@ def passed(work: Work, landing: Landing) -> Failure | None:
     with run.journal.together():
         close_attempt(work, "blocked" if step.report == "gate" else "passed")
         _add_to_ledger(work, landing)
+        outputs.bind(work)
         run.journal.step(
             step.id,
             state=state,
@@ -131,7 +132,8 @@ def _add_to_ledger(work: Work, landing: Landing) -> None:
 
 
 def awaiting(work: Work, asked: Approval) -> Failure:
-    text = "it waits for approval before it lands"
+    asks = work.step.wiring and work.step.wiring.asks
+    text = f"it waits for approval{f': {work.step.title}' if asks else ' before it lands'}"
     work.progress.awaiting = True
     with work.run.journal.together(durable=True):
         close_attempt(work, "passed")
@@ -152,7 +154,7 @@ def ended(work: Work, decision: Decision) -> Failure:
     state = "blocked" if decision.action == "block" else "failed"
     report = _failure_report(work, failure)
     text = failure.text
-    if report["summary"] != text and failure.code == "blocked":
+    if report["summary"] not in text and failure.code == "blocked":
         text += f": {report['summary']}"
     if report["denied"]:
         text += f" (denied to the agent: {some(report['denied'], 5)})"

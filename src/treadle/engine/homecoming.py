@@ -8,12 +8,11 @@ from typing import Literal
 
 from treadle.engine.land_gate import LandGate, Unlanded as Unlanded
 from treadle.engine.place import branch_of
+from treadle.engine.rescue import rescue, uncommitted
 from treadle.engine.scratch import scratch_worktree
 from treadle.git import worktrees
-from treadle.git.checkout import furnished
 from treadle.git.commits import Commit, commits, has_own_changes, is_stranded
 from treadle.git.hooks import Refusal, hooked_message, make_commit
-from treadle.git.ignore import caches_in
 from treadle.git.repo import Repo
 from treadle.git.trunk import fast_forward
 from treadle.journal import home, queries
@@ -29,7 +28,7 @@ class Homecoming:
         self.journal, self.repo, self.furnishing = journal, repo, furnishing
         self.run = queries.run_row(journal.db, journal.id)
         self.branch = branch_of(journal.id)
-        self.workdir = Path(self.run["workdir"])
+        self.workdir = home.worktrees(journal.id) / "tree"
 
     async def land(self, way: Way) -> list[str]:
         """The commits that the branch has gained."""
@@ -39,7 +38,7 @@ class Homecoming:
             raise Refused(
                 Problem(f"the branch {self.branch} must exist, and another be checked out in {repo.root}")
             )
-        await self._refuse_loose_work()
+        await self.refuse_loose_work()
         starts = await self._starts()
         own = await self._not_landed(head.commit, theirs, starts)
         tip = head.commit
@@ -57,10 +56,10 @@ class Homecoming:
             raise Unlanded("the branch moved while the checks ran; try again")
         if obstacle := await fast_forward(repo, head, tip, f"treadle: land {run}"):
             raise Refused(Problem(f"landing would overwrite your edits: {obstacle}", "commit or stash them"))
-        await self._tidy(head.branch)
+        await self.leave(f"on {head.branch or 'HEAD'}", head.branch)
         return [commit.id for commit in await commits(repo, tip, f"^{head.commit}")]
 
-    async def _refuse_loose_work(self) -> None:
+    async def refuse_loose_work(self) -> None:
         if not worktrees.exists(self.workdir):
             return
         inner = Repo(self.workdir, self.repo.pool)
@@ -98,7 +97,9 @@ class Homecoming:
         others = [c.id for c in await commits(repo, theirs, f"^{tip}") if c.id not in ours]
         ahead = not others and await repo.is_ancestor(tip, theirs)
         if way == "ff" and not ahead:
-            raise Unlanded(f"the branch has moved, so it cannot be fast-forwarded to {self.branch}")
+            raise Unlanded(
+                f"the branch has moved, so it cannot be fast-forwarded to {self.branch}; --squash merges it"
+            )
         if way == "squash":
             base = others[-1] if others else await repo.git("merge-base", tip, theirs)
             message = await hooked_message(repo, self._squash_message(own), None, self.furnishing.timeout)
@@ -144,14 +145,15 @@ class Homecoming:
         )
 
     def _squash_message(self, own: list[Commit]) -> str:
-        name = Path(json.loads(self.run["paths"])[0]).stem
+        name = self.run["description"] or Path(json.loads(self.run["paths"])[0]).stem
         listed = "".join(f"- {commit.subject}\n" for commit in own)
         text = f"feat: {name}\n\n{listed}\n" if len(own) > 1 else f"{own[0].subject}\n\n"
         return text + "".join(str(mark) for commit in own for mark in commit.marks)
 
-    async def _tidy(self, branch: str | None) -> None:
-        """The run now lives in the user's checkout, so a longer plan goes on there."""
+    async def leave(self, where: str, branch: str | None = None) -> list[str]:
+        """The run now lives in the user's checkout, so a longer plan goes on there. Says what it rescued."""
         repo, journal = self.repo, self.journal
+        kept = await rescue(repo, self.workdir, journal.id) if worktrees.exists(self.workdir) else None
         landed = await repo.trailers(journal.id, self.run["start"])
         with journal.together(durable=True):
             rows = queries.step_rows(journal.db, journal.id)
@@ -160,16 +162,10 @@ class Homecoming:
             journal.run(repos=dict.fromkeys(queries.repos(self.run), str(repo.root)))
             journal.run(workdir=str(repo.root), branch=branch, state="passed", reason=None)
             journal.run(next=f"treadle diff {journal.id}")
-            journal.event("run.landed", f"landed on {branch or 'HEAD'}")
+            journal.event("run.landed", f"landed {where}")
         worktrees.remove(repo.root, self.workdir)
         await repo.git("update-ref", f"refs/treadle/{journal.id}/_branch", f"refs/heads/{self.branch}")
         await repo.run("branch", "-D", self.branch)
         with suppress(OSError):
             home.worktrees(journal.id).rmdir()
-
-
-async def uncommitted(repo: Repo) -> list[str]:
-    """What differs from HEAD in one of our worktrees, beyond caches and what `copy` and `setup` put there."""
-    ours = tuple(furnished(repo))
-    status = await repo.status()
-    return [p for p, code in status.items() if code != "??" or not (caches_in(p) or p.startswith(ours))]
+        return [f"its worktree had {kept}"] if kept else []

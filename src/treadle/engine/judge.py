@@ -5,7 +5,7 @@ import time
 from msgspec.structs import replace
 
 from treadle.checks.site import Result
-from treadle.engine import bounds, control, merge, proof, trial
+from treadle.engine import bounds, control, merge, outputs, proof, trial
 from treadle.engine.decide import Decision, Failure, Verdict, decide
 from treadle.engine.work import Work
 from treadle.git.repo import Head
@@ -89,6 +89,8 @@ async def _check(work: Work, verdict: Verdict, may_be_empty: bool) -> Verdict:
         failed["checks"] = [result for result in results if not result.passed]
         own = results[: len(work.step.checks)]
         await work.put_back(trees, () if any(failed.values()) else trial.regenerated(own))
+    if checks or not verdict.error:
+        failed["outputs"] = await outputs.collect(work)
     if not work.changed and not may_be_empty:
         advice = (
             "Make the change that the task asks for. If none is needed, the step must have allow_empty: true."

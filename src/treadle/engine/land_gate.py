@@ -45,7 +45,12 @@ class LandGate:
         await self._verify(new, [commit], self._checks([commit]), commit.subject, hook=True)
 
     async def whole(self, new: str, *, hook: bool) -> None:
-        await self._verify(new, self._own, lasting(self._checks(self._own)), "the run", hook=hook)
+        checks = self._checks(self._own)
+        if self._run["pipeline"]:  # its commits have no trailers, so its last checks stand for them
+            db, run, secrets = self._journal.db, self._journal.id, self._journal.secrets
+            each = (recorded_checks(db, run, landing.step, secrets) for landing in reversed(self._landings))
+            checks += next(filter(None, each), [])
+        await self._verify(new, self._own, lasting(checks), "the run", hook=hook)
 
     async def _verify(
         self, new: str, own: list[Commit], checks: list[Check], what: str, *, hook: bool

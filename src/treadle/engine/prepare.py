@@ -36,6 +36,8 @@ async def _fail_first(work: Work) -> Decision | None:
 
 def _speaks_for_head(work: Work) -> bool:
     """Whether the step's own checks, passing now, would show that its work is done and committed."""
+    if work.step.wiring:  # there, the plan decides when to commit
+        return True
     own = [check for check in work.step.checks if check not in work.step.project_checks]
     folders = work.run.plan.folders(work.roots)
     looked_at = [(folders[c.repo] if c.repo else work.cwd) / c.path for c in own if isinstance(c, PathClause)]

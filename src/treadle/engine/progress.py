@@ -117,6 +117,8 @@ class Progress(msgspec.Struct, kw_only=True):
     #: For each file that has conflicted, how many of its own lines look like markers.
     markers: dict[str, int] = {}
 
+    #: The artifacts that it binds when it passes.
+    bound: dict[str, str] = {}
     proof: Proof | None = None
     weakening: Weakening | None = None
     flaky: list[str] = []

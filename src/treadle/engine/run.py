@@ -6,6 +6,7 @@ from collections.abc import Callable, Mapping
 from pathlib import Path
 
 from treadle.checks.junit import Tests
+from treadle.engine.artifacts import Artifacts
 from treadle.engine.budget import Meter
 from treadle.engine.gate import Gate
 from treadle.engine.lanes import Lanes
@@ -26,6 +27,11 @@ class Run:
         self.id = journal.id
         self.plan = plan
         self.steps = {step.id: step for step in plan.steps}
+        #: As they were loaded. In `steps`, those of a flow are replaced by what they become in each pass.
+        self.templates = dict(self.steps)
+        self.artifacts = Artifacts(journal)
+        #: A parallel child's own variables.
+        self.env: dict[str, str] = {}
         self.journal = journal
         self.secrets = journal.secrets
         self.place = place

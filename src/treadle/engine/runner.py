@@ -132,7 +132,12 @@ def _alive(run: str, pool: Pool, stop: Callable[[], object], ask: Callable[[], N
 
 
 async def _walk(run: Run, session: Session) -> story.Outcome:
-    failures = await Walk(run, session.past.todo, session.past.unfinished).walk()
+    if run.plan.flow:
+        from treadle.engine.stages import walk_flow
+
+        failures = await walk_flow(run)
+    else:
+        failures = await Walk(run, session.past.todo, session.past.unfinished).walk()
     rows = queries.step_rows(run.journal.db, run.id).values()
     await run.lanes.remove_all_but(
         progress.lane for row in rows if (progress := Progress.load(row["progress"]))

@@ -2,12 +2,14 @@
 
 import json
 import os
+import re
+import shutil
 from collections.abc import Callable
 from sqlite3 import Row
 
 from msgspec.structs import asdict, replace
 
-from treadle.engine import preflight
+from treadle.engine import environment, outset, preflight
 from treadle.engine.baseline import Baseline, project_checks
 from treadle.engine.budget import unmeasurable
 from treadle.engine.continuation import Continuation, Start, survey
@@ -15,7 +17,7 @@ from treadle.engine.hold import Hold
 from treadle.engine.place import Place, branch_of
 from treadle.git import ready
 from treadle.git.locate import checkout_id, private_dir
-from treadle.journal import queries
+from treadle.journal import home, queries
 from treadle.journal.database import connect
 from treadle.journal.recorder import Recorder
 from treadle.plan.digest import digest
@@ -39,7 +41,9 @@ class Session:
         self.past = Continuation()
         #: The latest run of this plan here, if this start goes on with it.
         self.earlier: Row | None = None
-        self.id = _new_id()
+        self.id = start.id or _new_id()
+        #: Where a new run of stages starts.
+        self.base: outset.Base | None = None
         self.in_worktree = False
         #: The budgets that flags have set, in this start or an earlier one.
         self.budget_flags: dict[str, float] = {}
@@ -72,6 +76,10 @@ class Session:
         problems += self.past.problems if not self._problems else []
         if self.past.todo and not self.past.held:
             problems += await self._preflight(in_use)
+        if (flow := self.plan.flow) and not self.start.trust_env:
+            problems += await environment.distrust(flow, place.origin)
+        if flow and not self.earlier and not problems:
+            self.base = await outset.find_base(flow, place.origin, place.head)
         if problems:
             raise Refused(*problems)
 
@@ -84,16 +92,39 @@ class Session:
         try:
             if made:
                 await self._enter_worktree()
+            await self._source()
             known = json.loads(self.earlier["red"]) if self.earlier and self.plan.allow_red else {}
             self.baseline = Baseline(self.plan, place, self.secrets, self.warnings)
             self.baseline.red = known
-            if not past.unfinished and not any(check.key in known for check in project_checks(past.todo)):
+            begun = past.unfinished or (self.plan.flow and self.earlier)
+            if not begun and not any(check.key in known for check in project_checks(past.todo)):
                 await self.baseline.establish(self.id, past.todo)
         except BaseException:
             if made and place.worktree:
                 await place.worktree.remove()
                 await place.origin.run("branch", "-D", branch_of(self.id))
+                for folder in (home.run_folder(self.id), home.worktrees(self.id)):
+                    shutil.rmtree(folder, ignore_errors=True)
             raise
+
+    async def _source(self) -> None:
+        """The project's variables may hold an agent's key or its PATH, so the agents are checked after."""
+        plan, place = self.plan, self.place
+        if not (flow := plan.flow):
+            return
+        (folder := home.artifacts(self.id)).mkdir(parents=True, exist_ok=True)
+        env = outset.variables(flow, self.id, plan.root, place.main.root, folder)
+        self.pool.env |= env | await environment.source(flow, place.origin, env, plan.furnishing.timeout)
+        self.secrets.learn(self.pool.env)
+        if (
+            self._sources
+            and (found := await preflight.check_agents(plan, self.past.todo, self.pool)).problems
+        ):
+            raise Refused(*found.problems)
+
+    @property
+    def _sources(self) -> bool:
+        return bool(self.plan.flow and (self.plan.flow.env_file or self.plan.flow.env_script))
 
     async def _take_hold(self) -> Row | None:
         """The latest run of this plan here. It decides what to hold, and can change until that is held."""
@@ -110,7 +141,11 @@ class Session:
             if wanted == self.in_worktree:
                 break
             wanted = self.in_worktree
-            await self.hold.take(plan.repos.values(), digest(ascii(plan.paths).encode()) if wanted else "run")
+            # Runs that do not continue each other can share a plan.
+            shared = plan.paths if plan.continues else self.earlier["id"] if self.earlier else self.id
+            await self.hold.take(plan.repos.values(), digest(ascii(shared).encode()) if wanted else "run")
+        if start.id and not self.earlier:
+            _check_id(start.id)
         if self.earlier:
             self.id, self.budget_flags = self.earlier["id"], json.loads(self.earlier["budget"])
         self.budget_flags |= {
@@ -120,14 +155,14 @@ class Session:
         return latest
 
     async def _enter_worktree(self) -> None:
-        await self.place.move_to_worktree(self.plan, self.id)
+        await self.place.move_to_worktree(self.plan, self.id, self.base.commit if self.base else None)
         await self.hold.take([self.place.main.root])
 
     async def _preflight(self, in_use: bool) -> list[Problem]:
         plan, past, place = self.plan, self.past, self.place
         found = await preflight.check_agents(plan, past.todo, self.pool)
         self.warnings += found.warnings + preflight.check_copies(plan, self.in_worktree)
-        problems = found.problems + unmeasurable(plan.budget, past.todo)
+        problems = ([] if self._sources else found.problems) + unmeasurable(plan.budget, past.todo)
         for name, repo in place.repos.items():
             if not (steps := [step for step in past.todo if name in step.repos]):
                 continue
@@ -157,6 +192,16 @@ async def rehearse(load: Loader, start: Start, with_checks: bool) -> Session:
                 if session.baseline.green:
                     Recorder(db, session.id, session.secrets, None).green(session.baseline.green)
         return session
+
+
+def _check_id(run: str) -> None:
+    if not re.fullmatch(r"[A-Za-z0-9_][A-Za-z0-9_-]{0,99}", run) or run in ("rescued", "fetched"):
+        raise Refused(Problem(f"{run!r} cannot be a run's id", "use letters, digits, _ and -"))
+    with connect() as db:
+        if queries.run_row(db, run):
+            raise Refused(
+                Problem(f"there is a run {run} already", f"choose another id, or: treadle rm {run}")
+            )
 
 
 def _new_id() -> str:

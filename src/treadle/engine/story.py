@@ -8,9 +8,11 @@ import time
 from msgspec.structs import replace
 
 from treadle import agents
+from treadle.engine import outset
 from treadle.engine.continuation import Continuation
 from treadle.engine.decide import Failure
 from treadle.engine.endings import AWAITING, PRODUCT_BLOCKED
+from treadle.engine.environment import trust_key
 from treadle.engine.run import Run
 from treadle.engine.session import Session
 from treadle.git.locate import checkout_id
@@ -34,28 +36,38 @@ def record_start(run: Run, session: Session) -> None:
     with journal.together():
         if not past.continues:
             journal.add_run(checkout=checkout_id(plan.root), paths=plan.paths, start=head.commit, **where)
+            journal.run(description=session.start.description, parent=session.start.parent)
         journal.run(**where, options=dict(session.start.remembered), budget=session.budget_flags, red=run.red)
         journal.run(reason=None, next=None, closed=False, started_at=time.time(), ended_at=None)
+        journal.run(client=next((str(step.agent) for step in plan.steps if not step.is_command), None))
         journal.sources(plan.sources)
         journal.adopt_requests(plan.address)
         for name, asked in open_questions(past.rows).items():
             if name in past.redo and asked.kind == "edits":  # the question goes, but the edits may not
                 run.ledger.doubt(name)
-        _record_steps(journal, plan, past)
+        (_record_stages if plan.flow else _record_steps)(journal, plan, past)
+        if plan.flow:
+            outset.set_out(run, plan.flow, session.base)
+        if session.start.trust_env and plan.flow and (key := trust_key(plan.flow)):
+            journal.green(key)
         if session.baseline.green:
             journal.green(session.baseline.green)
         if not past.todo:
-            journal.event("run.started", f"run {run.id} has no step left to run; --fresh starts over")
+            more = "--graft PIPELINE adds stages" if plan.flow else "--fresh starts over"
+            journal.event("run.started", f"run {run.id} has no step left to run; {more}")
             return
         text = f"run {run.id} {'goes on in' if past.continues else 'has'} the "
         if place.worktree:
-            text += f"worktree {workdir} ({head.branch}), made with --worktree. Your checkout stays free"
+            text += f"worktree {workdir} ({head.branch or 'detached'})"
+            text += f"{', made with --worktree' * (not plan.flow)}. Your checkout stays free"
         else:
             text += f"checkout {workdir} ({head.branch or 'detached'}), which is the run's until it ends. "
             text += "To keep working there meanwhile, use --worktree"
         journal.event("run.started", text)
         journal.tell("run.view", str(plan.detail))
-        for spec in dict.fromkeys(replace(step.agent, images=()) for step in past.todo):
+        for spec in dict.fromkeys(
+            replace(step.agent, images=()) for step in past.todo if not step.is_command
+        ):
             rights = f"sandbox {spec.sandbox}{', with network' if spec.network else ''}"
             journal.event(
                 "run.agent",
@@ -63,6 +75,27 @@ def record_start(run: Run, session: Session) -> None:
             )
         for warning in dict.fromkeys(session.warnings):
             run.warn(None, str(warning))
+
+
+def _record_stages(journal: Recorder, plan: Plan, past: Continuation) -> None:
+    """Those of the first pass. The others are added as they are reached."""
+    assert plan.flow
+    journal.run(pipeline=plan.flow.name, bail_class=None, bail_detail=None, external_outcome=None)
+    root = plan.flow.root.slot
+    if past.redo:
+        journal.mark(root, done=False)
+    for name, row in past.rows.items():
+        if name in past.redo:
+            journal.step(name, state="pending", reason=None, proof=None, approval=None, progress=None)
+        elif row["state"] not in ("passed", "skipped") and not name.startswith(root):
+            journal.step(name, state="skipped", reason="a graft has taken over", progress=None)
+    for position, step in enumerate(plan.steps, len(past.rows)):
+        if step.id not in past.rows:
+            known = {"title": step.title, "fingerprint": step.fingerprint, "position": position}
+            state = {"state": "skipped", "reason": step.skip} if step.skip else {}
+            journal.add_step(step.id, **known, **state, agent=step.agent.name)
+        if step.id not in past.rows or past.rows[step.id]["state"] != "passed":
+            journal.step(step.id, agent=step.agent.name, model=step.agent.model)
 
 
 def _record_steps(journal: Recorder, plan: Plan, past: Continuation) -> None:
@@ -111,7 +144,12 @@ def outcome(run: Run, failures: dict[str, Failure]) -> Outcome:
     if asked and asked[0] == "failed":
         return asked
     if ended := [name for name, failure in failures.items() if failure.code != AWAITING]:
-        name = min(ended, key=lambda name: rows[name]["state"] == "blocked")
+        # A loop has no row.
+        states = {name: rows[name]["state"] for name in ended if name in rows}
+        states |= {
+            n: "blocked" if failures[n].code == "blocked" else "failed" for n in ended if n not in rows
+        }
+        name = min(ended, key=lambda name: states[name] == "blocked")
         failure = failures[name]
         if failure.code == PRODUCT_BLOCKED:
             return "blocked", PRODUCT_BLOCKED, f"treadle run {paths} --fresh"
@@ -120,7 +158,7 @@ def outcome(run: Run, failures: dict[str, Failure]) -> Outcome:
         if failure.code == "branch" and failure.halts and (branch := run.place.head.branch):
             git = git_in(str(run.place.main.root), str(run.place.origin.root))
             again = f"{git} switch {shlex.quote(branch)} && {again}"
-        return rows[name]["state"], f"{name}: {failure.text}", again
+        return states[name], f"{name}: {failure.text}", again
     if asked:
         return asked
     if failures:  # it was approved while the run was still going

@@ -7,6 +7,8 @@ from contextlib import AsyncExitStack, asynccontextmanager
 from functools import partial
 from pathlib import Path
 
+from msgspec.structs import replace
+
 from treadle.checks.ignored import IgnoredFiles
 from treadle.checks.site import Result
 from treadle.engine.decide import Failure
@@ -51,6 +53,11 @@ class Work:
         return any(checkout.now.changes for checkout in self.home)
 
     @property
+    def is_aside(self) -> bool:
+        """Whether it works beside the run's own checkout or worktree."""
+        return bool(self.lane) or self.run.place.is_aside
+
+    @property
     def trees(self) -> list[str]:
         return [checkout.now.tree for checkout in self.home]
 
@@ -71,7 +78,7 @@ class Work:
         marks = {"RUN": self.run.id, "STEP": self.step.id, "ATTEMPT": progress.number, "LANE": progress.lane}
         imports = self.worktree.env(self.step.env) if self.worktree else {}
         named = {f"TREADLE_{name}": str(value) for name, value in marks.items()}
-        return named | imports | {"GIT_REFLOG_ACTION": agent_mark(self.run.id)}
+        return self.run.env | named | imports | {"GIT_REFLOG_ACTION": agent_mark(self.run.id)}
 
     @property
     def roots(self) -> dict[str, Path]:
@@ -110,7 +117,7 @@ class Work:
                 await checkout.repo.update_refs("treadle: keep", refs)
         guards = [self.run.place.guards[name] for name in self.step.repos]
         async with AsyncExitStack() as stack:
-            for guard in [*guards, *([self.lane.guard] if self.lane else [])]:
+            for guard in [*guards, *([self.worktree.guard] if self.worktree and self.is_aside else [])]:
                 await stack.enter_async_context(guard.watch(partial(self.run.warn, self.step.id)))
             yield
 
@@ -145,6 +152,9 @@ class Work:
         persisted = self.run.persisted()
         if edits := [change for change in checkout.now.changes if f"{repo.root}/{change.path}" in persisted]:
             await checkout.absorb(edits)
+        if head and self.step.is_command:
+            checkout.base, self.progress.tips[at] = replace(checkout.base, ref=head.ref), head.commit
+            return None
         if head and head.ref == base.ref:
             failure = await self._settle_commits(at, checkout, head.commit)
             if self.step.commit is not None and not failure and (what := ready.unfinished(repo)):
@@ -264,9 +274,8 @@ class Work:
         if not checkout.loose or self._held.get(checkout) == trees:
             return {}
         self._held[checkout] = trees
-        return {
-            f"refs/treadle/{self.run.id}/_{name}{self.progress.lane}": tree for name, tree in trees.items()
-        }
+        where = self.worktree.path.name if self.worktree and self.is_aside else 0
+        return {f"refs/treadle/{self.run.id}/_{name}{where}": tree for name, tree in trees.items()}
 
     async def put_back(
         self, trees: Sequence[str], spare: Collection[Path] = (), by: str = "the checks"

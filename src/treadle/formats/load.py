@@ -20,35 +20,51 @@ from treadle.formats.tasks import task_steps
 from treadle.plan.detail import Detail
 from treadle.plan.errors import Problem, Refused, suggest
 from treadle.plan.model import Budget, Plan, Step
-from treadle.plan.naming import IN_CODE, MANIFEST, is_packet, plan_key
+from treadle.plan.naming import IN_CODE, MANIFEST, is_packet, is_pipeline, plan_key, unbundled
 from treadle.plan.task import Task
 
 #: Our configuration, and that of the tools whose files we run.
 _PROTECTED = (".treadle/**", ".promptgrinder/**", ".ai/config.yaml", ".ai/workers.yaml", ".gremlins/**")
 _PARALLEL_WORKTREES = 8
+_FOR_PIPELINES = ("inputs", "client", "bypass", "permissions_file", "base_ref", "graft")
 
 
 def load_plan(
-    source: Sequence[Path] | Sequence[Task], root: Path, options: Mapping[str, object]
+    source: Sequence[Path] | Sequence[Task],
+    root: Path,
+    options: Mapping[str, object],
+    kept: str | None = None,
 ) -> tuple[Plan, list[Problem]]:
-    """The plan, as far as it could be read, and every problem with it. A packet has its own `root`."""
+    """The plan, as far as it could be read, and every problem with it. A packet has its own `root`.
+
+    `kept` is what a run has frozen of its plan.
+    """
     files = Files()
     flags = read_flags(files, options)
     tasks = [task for task in source if isinstance(task, Task)]
-    paths = [found for path in source if isinstance(path, Path) for found in _expand(path, files)]
+    paths = [path for path in source if isinstance(path, Path)]
+    pipeline = len(paths) == 1 and (bool(kept) or _names_pipeline(paths[0], root))
+    paths = paths if pipeline else [found for path in paths for found in _expand(path, files)]
     if not paths and not tasks:
         raise Refused(*files.problems or [Problem("no plan was named")])
-    if len(paths) == 1 and is_packet(paths[0]):
+    for key in (key for key in _FOR_PIPELINES if getattr(flags, key) and not pipeline):
+        files.problems.append(Problem(f"--{key.replace('_', '-')} is only for a pipeline"))
+    if pipeline:
+        from treadle.formats.pipelines.pipeline import read_pipeline
+
+        project, steps, habits = read_pipeline(files, str(paths[0]), root, flags, kept)
+    elif len(paths) == 1 and is_packet(paths[0]):
         project, steps, habits = read_packet(files, paths[0], flags, lambda at: read_config(files, at, None))
     else:
         project, steps, habits = _read_slices(files, paths, tasks, root, flags)
     config, root = project.config, project.root
     shown = {**habits.pop("detail", {}), **{key: value for key, value in asdict(flags).items() if value}}
     plan = Plan(
-        **{"repos": {project.name: root}, "keep_going": flags.keep_going, **habits},
+        repos={project.name: root},
+        keep_going=flags.keep_going,
         paths=plan_key(paths, root) or (f"{IN_CODE}{tasks[0].id}",),
         folder=root if tasks else paths[0] if paths[0].is_dir() else paths[0].parent,
-        steps=select(steps, flags, files),
+        steps=tuple(steps) if pipeline else select(steps, flags, files),
         sources=files.sources,
         protected=_PROTECTED,
         warnings=tuple(dict.fromkeys(files.warnings)),
@@ -64,9 +80,10 @@ def load_plan(
         fast_forward=flags.parallel_worktrees,
         furnishing=config.furnishing,
     )
+    plan = replace(plan, **habits)
     if plan.worktree and len(plan.repos) > 1:
         files.problems.append(Problem("--worktree does not go with several repositories"))
-    if why := _against_lanes(plan, flags):
+    if not plan.flow and (why := _against_lanes(plan, flags)):
         if flags.parallel_worktrees or (flags.jobs or 1) > 1:
             hint = "use -j 1" + (", or with run-folder: --commit-each" if flags.no_commit else "")
             files.problems.append(
@@ -102,6 +119,14 @@ def _against_lanes(plan: Plan, flags: Flags) -> str | None:
         "several repositories": len(plan.repos) > 1,
     }
     return next((why for why, holds in reasons.items() if holds), None)
+
+
+def _names_pipeline(path: Path, root: Path) -> bool:
+    if not is_pipeline(path):
+        return False
+    from treadle.formats.pipelines.shelf import pipelines
+
+    return bool(path.suffix or unbundled(str(path))) or str(path) in pipelines(root)
 
 
 def _expand(path: Path, files: Files) -> list[Path]:

@@ -135,6 +135,12 @@ class Flags(DetailKeys, frozen=True, kw_only=True):
     jobs: Count | None = None
     worktree: bool = False
     parallel_worktrees: bool = False
+    inputs: dict[str, str] = {}
+    client: str | None = None
+    bypass: bool = False
+    permissions_file: str | None = None
+    base_ref: str | None = None
+    graft: str | None = None
     max_tokens: Tokens | None = None
     max_cost: Dollars | None = None
     max_time: PositiveDuration | None = None

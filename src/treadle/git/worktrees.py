@@ -1,5 +1,6 @@
 """Making and removing linked worktrees that are as complete as the checkout they come from."""
 
+import asyncio
 import os
 import shutil
 from collections.abc import Iterable
@@ -9,6 +10,7 @@ from treadle.git.hooks import hooks_dir
 from treadle.git.locate import common_dir
 from treadle.git.repo import GITLINK, Repo
 from treadle.plan.errors import Trouble
+from treadle.process import locks
 
 
 def exists(path: Path) -> bool:
@@ -21,12 +23,14 @@ async def register(origin: Repo, path: Path, commit: str, branch: str | None) ->
     path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
     if branch and not await origin.resolve(f"refs/heads/{branch}"):
         await origin.git("branch", "--no-track", branch, commit)
-    await origin.git(
-        "worktree",
-        "add",
-        "--no-checkout",
-        *([str(path), branch] if branch else ["--detach", str(path), commit]),
-    )
+    # Other runs may be at it too.
+    while (turn := locks.acquire(origin.common_dir / "treadle-worktrees.lock")) is None:
+        await asyncio.sleep(0.005)
+    try:
+        where = [str(path), branch] if branch else ["--detach", str(path), commit]
+        await origin.git("worktree", "add", "--no-checkout", *where)
+    finally:
+        os.close(turn)
 
 
 async def reset(repo: Repo) -> None:

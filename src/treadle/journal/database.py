@@ -11,7 +11,7 @@ from treadle.journal.home import home, make_home, private_home
 from treadle.plan.errors import Problem, Refused
 from treadle.process import locks
 
-VERSION = 1
+VERSION = 2
 
 # Times are seconds since the epoch. Columns marked "json" hold JSON text.
 _SCHEMA = f"""
@@ -29,6 +29,8 @@ CREATE TABLE runs (
     elapsed REAL NOT NULL DEFAULT 0,
     red TEXT NOT NULL DEFAULT '{{}}',       -- json: the tests of each check that was red at the start
     closed INTEGER NOT NULL DEFAULT 0,
+    pipeline TEXT, client TEXT, description TEXT, parent TEXT,
+    stage TEXT, bail_class TEXT, bail_detail TEXT, external_outcome TEXT,
     state TEXT NOT NULL, reason TEXT, next TEXT, waiting_until REAL,
     created_at REAL NOT NULL, started_at REAL NOT NULL, updated_at REAL NOT NULL, ended_at REAL
 );
@@ -51,6 +53,7 @@ CREATE TABLE steps (
     flaky TEXT NOT NULL DEFAULT '[]',      -- json: the checks that passed only when run again
     control TEXT,                    -- json: how far it is, under agent control
     steers INTEGER NOT NULL DEFAULT 0,
+    outcome TEXT,                    -- what became of its child run
     answer TEXT, conversation TEXT, workdir TEXT,
     started_at REAL, ended_at REAL,
     PRIMARY KEY (run, id)
@@ -83,7 +86,17 @@ CREATE TABLE requests (              -- what people have asked of a run: steer, 
     state TEXT NOT NULL DEFAULT 'applied', note TEXT, time REAL NOT NULL
 );
 CREATE INDEX requests_by_run ON requests (run);
-CREATE TABLE green (key TEXT PRIMARY KEY) WITHOUT ROWID;   -- a tree, and checks that passed on it
+CREATE TABLE artifacts (             -- a row each time that a key is bound, or with no uri unbound
+    id INTEGER PRIMARY KEY, run TEXT NOT NULL, scope TEXT NOT NULL, key TEXT NOT NULL, uri TEXT, step TEXT
+);
+CREATE INDEX artifacts_by_run ON artifacts (run);
+CREATE TABLE marks (                 -- what was decided at a group, a loop or a pass
+    run TEXT NOT NULL, address TEXT NOT NULL,
+    value TEXT NOT NULL,             -- json
+    PRIMARY KEY (run, address)
+) WITHOUT ROWID;
+-- A tree and checks that passed on it, or a script that the user trusts.
+CREATE TABLE green (key TEXT PRIMARY KEY) WITHOUT ROWID;
 CREATE TABLE events (
     id INTEGER PRIMARY KEY, time REAL NOT NULL, run TEXT NOT NULL, step TEXT,
     type TEXT NOT NULL, severity TEXT NOT NULL, text TEXT NOT NULL
@@ -118,7 +131,9 @@ def connect(*, create: bool = False) -> Iterator[sqlite3.Connection]:
             raise Refused(Problem(f"the journal cannot be read: {error}", hint, str(path))) from error
         if version != VERSION:
             cause = f"the journal has format {version}, and this treadle reads format {VERSION}"
-            raise Refused(Problem(cause, "upgrade treadle", str(path)))
+            raise Refused(
+                Problem(cause, "upgrade treadle" if version > VERSION else "move it away", str(path))
+            )
         yield db
 
 

@@ -1,11 +1,13 @@
 """Where things are in the state folder."""
 
 import os
+from contextlib import suppress
 from contextvars import ContextVar
 from pathlib import Path
 
 from treadle.plan.naming import safe_name
 
+_SANDBOX = "GREMLINS_SANDBOX_ROOT"
 #: An embedded run's own state folder.
 private_home: ContextVar[Path | None] = ContextVar("private_home", default=None)
 
@@ -15,6 +17,8 @@ def home() -> Path:
         return private
     if chosen := os.environ.get("TREADLE_HOME"):
         return Path(chosen).expanduser().resolve()
+    if sandbox := os.environ.get(_SANDBOX):
+        return Path(sandbox, "state").resolve()
     return Path(os.environ.get("XDG_STATE_HOME") or Path.home() / ".local/state", "treadle").resolve()
 
 
@@ -30,7 +34,16 @@ def run_folder(run: str) -> Path:
 
 
 def worktrees(run: str) -> Path:
-    return home() / "worktrees" / run
+    in_sandbox = _SANDBOX in os.environ and home() == Path(os.environ[_SANDBOX], "state").resolve()
+    return (home().with_name("work") if in_sandbox else home() / "worktrees") / run
+
+
+def artifacts(run: str, scope: str = "") -> Path:
+    return run_folder(run) / (f"artifacts-{safe_name(scope)}" if scope else "artifacts")
+
+
+def frozen_plan(run: str) -> Path:
+    return run_folder(run) / "plan.json"
 
 
 def control_folder(run: str, step: str) -> Path:
@@ -50,6 +63,14 @@ def keepers_lock(run: str) -> Path:
 def stop_bell(run: str) -> Path:
     """A named pipe on which the runner listens. No process id is ever stored or signalled."""
     return run_folder(run) / "stop.fifo"
+
+
+def ring(run: str, word: bytes) -> None:
+    """Tell a runner to stop (`!`), or to look at its requests."""
+    with suppress(OSError):  # nobody is listening: it has ended already
+        bell = os.open(stop_bell(run), os.O_WRONLY | os.O_NONBLOCK)
+        os.write(bell, word)
+        os.close(bell)
 
 
 def write_crash_report(text: str) -> Path:

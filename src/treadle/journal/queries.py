@@ -126,9 +126,9 @@ def conversation_totals(db: Connection, conversation: str | None) -> Usage:
 
 
 def ids_with_prefix(db: Connection, prefix: str) -> list[str]:
-    return [
-        row[0] for row in db.execute("SELECT id FROM runs WHERE substr(id, 1, ?) = ?", (len(prefix), prefix))
-    ]
+    """Where no id starts so, those that hold it anywhere."""
+    found = [row[0] for row in db.execute("SELECT id FROM runs WHERE instr(id, ?)", (prefix,))]
+    return [run for run in found if run.startswith(prefix)] or found
 
 
 def latest(db: Connection, checkout: str | None, root: str, paths: Sequence[str] | None = None) -> str | None:
@@ -188,6 +188,14 @@ def _run(db: Connection, row: Row) -> RunStatus:
         started_at=utc(row["started_at"]),
         updated_at=utc(row["updated_at"]),
         ended_at=_maybe_utc(row["ended_at"]),
+        pipeline=row["pipeline"],
+        client=row["client"],
+        description=row["description"],
+        parent_id=row["parent"],
+        stage=row["stage"],
+        bail_class=row["bail_class"],
+        bail_detail=row["bail_detail"],
+        external_outcome=row["external_outcome"],
         agent_control=None,
         steps=[],
     )
@@ -222,6 +230,7 @@ def _step(row: Row, attempts: list[Row], run: RunStatus) -> StepStatus:
         flaky=json.loads(row["flaky"]),
         agent_control=_control(row) if row["control"] else None,
         steer_count=row["steers"],
+        outcome=row["outcome"],
         failed_checks=[FailedCheck(*pair) for pair in json.loads(row["findings"])],
         failure_report=json.loads(row["failure_report"] or "null"),
         started_at=_maybe_utc(row["started_at"]),

@@ -7,6 +7,7 @@ from contextlib import contextmanager
 from sqlite3 import Connection
 from typing import cast
 
+from treadle.journal import flows
 from treadle.journal.queries import utc
 from treadle.journal.records import Event, EventType, Severity
 from treadle.process.secrets import Secrets
@@ -93,6 +94,20 @@ class Recorder:
         for table in ("requests", "events"):
             self._update(table, {"run": self.id}, {"run": address})
 
+    def bind(self, scope: str, key: str, bound: flows.Binding | None) -> None:
+        uri, step = bound or (None, None)
+        self._insert("artifacts", {"run": self.id, "scope": scope, "key": key, "uri": uri, "step": step})
+
+    def mark(self, address: str, **values: object) -> None:
+        """Add to what is known of a stage."""
+        known = json.dumps(flows.mark(self.db, self.id, address) | values)
+        self.db.execute("INSERT OR REPLACE INTO marks VALUES (?, ?, ?)", (self.id, address, known))
+
+    def describe(self, text: str) -> None:
+        """Unless it has a description."""
+        query = "UPDATE runs SET description = coalesce(description, ?) WHERE id = ?"
+        self.db.execute(query, (self._stored(text), self.id))
+
     def tell(self, type: str, text: str, step: str | None = None) -> None:
         """An event for the listener alone."""
         if self._listener:
@@ -107,7 +122,16 @@ class Recorder:
 
     def forget(self) -> None:
         with self.together():
-            for table in ("sources", "steps", "attempts", "landings", "requests", "events"):
+            for table in (
+                "sources",
+                "steps",
+                "attempts",
+                "landings",
+                "requests",
+                "events",
+                "artifacts",
+                "marks",
+            ):
                 self.db.execute(f"DELETE FROM {table} WHERE run = ?", (self.id,))
             self.db.execute("DELETE FROM runs WHERE id = ?", (self.id,))
 

@@ -83,6 +83,8 @@ class StepStatus(NamedTuple):
     flaky: list[str]
     agent_control: ControlStatus | None
     steer_count: int
+    #: Of its child run.
+    outcome: Literal["landed", "landed-externally", "abandoned"] | None
     failed_checks: list[FailedCheck]
     failure_report: dict[str, Any] | None
     #: Times are UTC, in ISO 8601.
@@ -110,6 +112,19 @@ class RunStatus(NamedTuple):
     started_at: str
     updated_at: str
     ended_at: str | None
+    #: A pipeline's name.
+    pipeline: str | None
+    #: The agent of its first agent step.
+    client: str | None
+    description: str | None
+    #: The boss whose child it is.
+    parent_id: str | None
+    #: The address of the stage that it is at, or ended at, and why it ended there.
+    stage: str | None
+    bail_class: str | None
+    bail_detail: str | None
+    #: What a person has said became of it, with `ack` or `skip`.
+    external_outcome: Literal["landed", "abandoned"] | None
     #: That of the step which last ran under agent control. `None` in a list of runs.
     agent_control: ControlStatus | None
     #: Empty in a list of runs.
@@ -120,10 +135,10 @@ class RunStatus(NamedTuple):
 EventType = Literal[
     "run.started", "run.agent", "run.ended", "run.landed", "warning",
     "step.started", "step.waiting", "step.merged", "step.iterated", "step.passed", "step.failed",
-    "step.blocked", "step.approved", "step.rejected", "attempt.started", "prompt.recovering",
+    "step.blocked", "step.child", "step.approved", "step.rejected", "attempt.started", "prompt.recovering",
     "work.folded", "work.put_back", "work.cleared", "work.resumed",
     "control.steer", "control.amend", "control.relax", "control.view",
-    "run.view", "step.diff", "agent.started", "agent.usage",
+    "run.view", "step.diff", "agent.started", "agent.usage", "agent.output",
     "agent.message", "agent.thinking", "agent.tool", "agent.tool_output", "agent.tool_failed", "agent.stderr",
 ]  # fmt: skip
 

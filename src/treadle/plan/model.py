@@ -12,6 +12,7 @@ from treadle.plan.clauses import KINDS, Clause
 from treadle.plan.detail import Detail
 from treadle.plan.digest import digest
 from treadle.plan.errors import Problem, Refused, suggest
+from treadle.plan.flow import COMMAND, Flow, Wiring
 from treadle.plan.recovery import Recovery
 from treadle.plan.script import Script
 
@@ -44,6 +45,8 @@ class AgentSpec(Struct, frozen=True):
     #: More arguments for its program, and more folders that it may write.
     args: tuple[str, ...] = ()
     writable: tuple[Path, ...] = ()
+    #: For a command: a file that gets its output too.
+    transcript: Path | None = None
     #: What to do if it reports another model than `model`.
     confirm: Literal["off", "warn", "require"] = "off"
     #: An agent that a program has passed in, in place of the one called `name`.
@@ -185,6 +188,14 @@ class Step(Struct, frozen=True, kw_only=True):
     recovery: Recovery = Recovery()
     #: The commit message, or `None` where the plan owns the commits.
     commit: str | None
+    #: What an agent that is sent bare text is told, when its turn has been cut short.
+    resume_prompt: str = "Continue\n"
+    wiring: Wiring | None = None
+
+    @property
+    def is_command(self) -> bool:
+        """A command is the user's own, so it has no scope, and may move HEAD anywhere."""
+        return self.agent.name == COMMAND
 
     def scope_in(self, repo: str) -> Scope:
         return self.other_scopes.get(repo, self.scope)
@@ -205,6 +216,10 @@ class Plan(Struct, frozen=True, kw_only=True):
     #: More names for folders: each is in a repository, at a path.
     places: dict[str, tuple[str, str]] = {}
     steps: tuple[Step, ...]
+    #: The groups and loops that `steps` stand in. Without them, `needs` gives the order.
+    flow: Flow | None = None
+    #: A command that lands the run, in place of a merge.
+    landing: Step | None = None
     #: A label for each phase.
     phases: dict[str, str] = {}
     #: Why its repositories cannot be used. That does not keep it from being looked at.

@@ -7,11 +7,24 @@ from pathlib import Path
 #: The start of what stands for the path of a plan that is built in code.
 IN_CODE = "tasks:"
 MANIFEST = "prompt_runner_packet.md"
+BUNDLED_AS = ("treadle:", "gremlins:")
 
 
 def is_packet(path: Path) -> bool:
     """A folder with a manifest, or a bare one of prompts."""
     return path.is_dir() and ((path / MANIFEST).exists() or any(path.glob("*.prompt.md")))
+
+
+def unbundled(word: str) -> str | None:
+    """The name in `treadle:NAME` or `gremlins:NAME`."""
+    return word.partition(":")[2] if word.startswith(BUNDLED_AS) else None
+
+
+def is_pipeline(path: Path) -> bool:
+    """A YAML file, or a name that is no file or folder here."""
+    if path.suffix.lower() in (".yaml", ".yml"):
+        return True
+    return bool(re.fullmatch(r"(treadle:|gremlins:)?[\w-]+", str(path))) and not path.exists()
 
 
 def plan_key(paths: Iterable[Path], root: Path) -> tuple[str, ...]:

@@ -17,7 +17,11 @@ def _is_path(value: str) -> bool:
 class Secrets:
     def __init__(self, *environments: Mapping[str, str]) -> None:
         #: The name of each secret, by its value.
-        self.names = {
+        self.names: dict[str, str] = {}
+        self.learn(*environments)
+
+    def learn(self, *environments: Mapping[str, str]) -> None:
+        self.names |= {
             value.strip(): name
             for env in environments
             for name, value in env.items()

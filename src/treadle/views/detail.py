@@ -16,6 +16,8 @@ def shown(event: Event, detail: Detail) -> str | None:
     if not event.type.startswith("agent."):
         return event_line(event)
     kind, text = event.type.removeprefix("agent."), event.text.strip()
+    if kind == "output":
+        return "\n".join(f"    {event.step} │ {line}" for line in event.text.splitlines())
     if kind == "stderr":
         return event_line(event._replace(text=text)) if detail.log_meta == "full" else None
     if detail.log_mode == "compact" or (kind == "thinking" and detail.thinking == "hide"):

@@ -1,0 +1,46 @@
+"""A run's artifacts, or those that a pipeline declares."""
+
+from pathlib import Path
+from typing import NamedTuple
+
+from treadle.api.find import find_run, repository
+from treadle.api.options import StrPath
+from treadle.api.plans import load
+from treadle.engine.artifacts import Artifacts
+from treadle.formats.pipelines.shelf import pipelines
+from treadle.journal import queries
+from treadle.journal.database import connect
+from treadle.journal.recorder import Recorder
+from treadle.plan.naming import unbundled
+from treadle.process.secrets import Secrets
+
+
+class Artifact(NamedTuple):
+    key: str
+    uri: str
+    #: Its file, if it has one, and the stage that binds it.
+    path: str | None
+    stage: str | None
+
+
+def artifacts(run: StrPath | None = None, *, repo: StrPath | None = None) -> list[Artifact]:
+    """For a run, what is bound now. For a pipeline's name or file, what its stages would bind."""
+    word = str(run or "")
+    with connect() as db:
+        named = (
+            word in pipelines(repository(repo) or Path())
+            or unbundled(word)
+            or word.endswith((".yaml", ".yml"))
+        )
+        if not named or queries.run_row(db, word):
+            store = Artifacts(Recorder(db, find_run(db, run, repo), Secrets(), None))
+            return [
+                Artifact(key, uri, str(store.path(uri) or "") or None, by or None)
+                for key, (uri, by) in store.live.items()
+                if store.has(key, empty=True)
+            ]
+    plan = load(word, repo=repo) if repo else load(word)
+    assert plan.flow
+    given = [Artifact(key, one.uri, None, None) for key, one in plan.flow.inputs.items()]
+    writes = ((step.id, write) for step in plan.steps if step.wiring for write in step.wiring.writes)
+    return given + [Artifact(write.key, write.uri, None, stage) for stage, write in writes]

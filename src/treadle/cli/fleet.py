@@ -1,0 +1,133 @@
+"""Bare `treadle`, and the commands that go with a fleet of runs."""
+
+import sys
+import time
+from argparse import Namespace
+
+from treadle.api import fleet, look
+from treadle.cli import output
+from treadle.cli.look import logs_command, show_status
+from treadle.cli.parser import Parser
+from treadle.plan.errors import Problem, Refused
+from treadle.views import documents, fleet as views
+from treadle.views.text import table
+
+_GUIDE = """\
+You can hand coding work to treadle, which runs it in the background, on a branch and worktree of its own.
+
+- See the pipelines: treadle launch --list. See one's inputs: treadle launch NAME --help.
+- Start one: treadle launch local --plan FILE --print-id-only (or --instructions TEXT). Its agents see only
+  that text and the committed code, so make the plan stand alone. Independent plans can run side by side.
+- Look: treadle --here --json for all runs, and treadle status ID --json for one. To wait, use launch --wait.
+- A run that is blocked or failed has "stage", "bail_class" and "bail_detail", and "next" is the command to
+  type. Read treadle logs ID, fix the cause in its "workdir", and go on with treadle resume ID --detach.
+- A boss halts when its child does. Ask the user which applies: resume CHILD, ack CHILD (they have landed it)
+  or skip CHILD (plan again). Then resume the boss.
+- Only when the user says so: treadle land ID, treadle approve ID, or treadle rm ID.
+- Exits: 0 passed, 1 failed, 2 bad input and nothing started, 3 a person is needed, 130 stopped."""
+
+
+def fleet_command(argv: list[str]) -> int:
+    """Show the runs of every repository. Bare `treadle` does the same.
+
+    example: treadle --here --running --watch
+    """
+    parser = Parser("fleet", fleet_command.__doc__)
+    parser.run()
+    parser.switch("--here", "only this repository's")
+    for kind in ("running", "dead", "stalled"):
+        parser.switch(f"--{kind}", f"those that are {kind}" + ", or have finished" * (kind == "dead"))
+    parser.add_argument("--pipeline", metavar="NAME")
+    parser.add_argument("--since", metavar="AGE", help="those that began within this time, like 5m")
+    add = parser.add_argument
+    add(
+        "--recent",
+        nargs="?",
+        type=float,
+        const=24,
+        metavar="HOURS",
+        help="those active lately, closed ones too",
+    )
+    add("--watch", nargs="?", type=float, const=2, metavar="SECONDS", help="show it again and again")
+    args = parser.read(argv)
+    if args.watch is not None and args.json:
+        raise Refused(Problem("--watch does not go with --json"))
+    while args.watch is not None:
+        output.write("\x1b[H\x1b[2J" if sys.stdout.isatty() else "\n", raw=True)
+        if not _show(args):
+            return 0
+        time.sleep(max(args.watch, 0.1))
+    _show(args)
+    return 0
+
+
+def _show(args: Namespace) -> bool:
+    if args.run:
+        show_status(look.status(args.run, repo=args.repo), args)
+        return True
+    kinds = {
+        "running": ("running", "waiting", "stalled"),
+        "dead": ("dead", "finished"),
+        "stalled": ("stalled",),
+    }
+    members = fleet.fleet(
+        here=args.here,
+        kinds=tuple(kind for flag, its in kinds.items() if getattr(args, flag) for kind in its),
+        pipeline=args.pipeline,
+        since=_seconds(args.since) if args.since else None,
+        recent=args.recent and args.recent * 3600,
+        repo=args.repo,
+    )
+    if args.json:
+        runs = documents.run_list(member.run for member in members)
+        listed = [run | {"liveness": member.liveness} for run, member in zip(runs, members, strict=True)]
+        output.document({"gremlins": listed, "queue": {}})
+        return True
+    return output.lines(views.lines(members) if members or look.list_runs(closed=True) else [views.FIRST_USE])
+
+
+def _seconds(text: str) -> float:
+    from treadle.formats.amounts import age
+
+    try:
+        return age(text)
+    except ValueError as error:
+        raise Refused(Problem(*error.args)._replace(file="--since")) from None
+
+
+def log_command(argv: list[str]) -> int:
+    """Follow a run's logs until it ends.
+
+    example: treadle log k3f9x2
+    """
+    return logs_command([*argv, "--follow"])
+
+
+def artifacts_command(argv: list[str]) -> int:
+    """List a run's artifacts, or those that a pipeline declares.
+
+    example: treadle artifacts k3f9x2
+    """
+    from treadle.api.artifacts import artifacts
+
+    parser = Parser("artifacts", artifacts_command.__doc__)
+    parser.run()
+    args = parser.read(argv)
+    found = artifacts(args.run, repo=args.repo)
+    if args.json:
+        output.document(documents.plain(found))
+    else:
+        output.lines(
+            table([[one.key, one.path or one.uri, one.stage or ""] for one in found]) or ["It has none."]
+        )
+    return 0
+
+
+def prompt_for_assistant_command(argv: list[str]) -> int:
+    """Print a guide that lets a coding assistant drive treadle for you.
+
+    example: treadle prompt-for-assistant >> AGENTS.md
+    """
+    args = Parser("prompt-for-assistant", prompt_for_assistant_command.__doc__).read(argv)
+    output.document({"prompt": _GUIDE}) if args.json else output.lines([_GUIDE])
+    return 0

@@ -1,0 +1,1 @@
+"""gremlins pipelines, in both of their grammars."""

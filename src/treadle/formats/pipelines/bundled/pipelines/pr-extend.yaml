@@ -1,0 +1,18 @@
+description: gh, on top of the pull request that --pr names
+github_integration: true
+base_ref: treadle:default
+inputs:
+  sources:
+    pr: {type: string}
+    plan: {type: [filepath, string], optional: true}
+    instructions: {type: string, optional: true}
+  one_of: [plan, instructions]
+stages:
+  - type: github-read-pr
+  - {type: plan-gh, prompt: [treadle:plan_gh.md, treadle:bail_section.md]}
+  - {type: implement, prompt: [treadle:code_style.md, treadle:implement_gh.md, treadle:bail_section.md]}
+  - {name: normalize, type: git-commit}
+  - type: project-checks
+  - type: github-push-to-pr-branch
+  - type: github-review-round
+  - {type: github-wait-ci, prompt: [treadle:code_style.md, treadle:ci_fix.md, treadle:bail_section_fix.md]}

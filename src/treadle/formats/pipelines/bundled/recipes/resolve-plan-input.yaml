@@ -1,0 +1,28 @@
+# The input `plan` (text, a file, `#N` or `owner/repo#N`) becomes plan.md, unless that is there.
+stages:
+  - name: resolve-plan-input
+    type: exec
+    in: {plan: "plan?"}
+    out: {plan-document?: "{read:artifact://plan-uri.txt}"}
+    options:
+      cmds:
+        - |
+          uri=file://session/plan.md file={artifact_dir}/plan.md
+          if [ -e {artifact_dir}/boss-spec.md ]; then
+            : in a chain, the handoff has written it
+          elif [[ {plan} =~ ^([[:alnum:]_.-]+/[[:alnum:]_.-]+)?#([0-9]+)$ ]]; then
+            where=${BASH_REMATCH[1]} number=${BASH_REMATCH[2]}
+            title=$(gh issue view "$number" ${where:+--repo "$where"} --json title --jq .title) &&
+              body=$(gh issue view "$number" ${where:+--repo "$where"} --json body --jq .body) || exit
+            if [[ $body == '# '* ]]; then printf '%s\n' "$body"; else printf '# %s\n\n%s\n' "$title" "$body"; fi > "$file"
+            printf %s "$number" > {artifact_dir}/plan-issue-number.txt
+            printf %s {plan} > {artifact_dir}/plan-issue.txt
+            if {{options.names_issue | default(false)}}; then uri=gh://issue/$number; fi
+          elif [ -s "$file" ]; then
+            : a launch command has written it
+          elif [ -f {plan} ]; then
+            cp -- {plan} "$file" || exit
+          elif [ -n {plan} ]; then
+            printf %s {plan} > "$file"
+          fi
+          printf %s "$uri" > {artifact_dir}/plan-uri.txt

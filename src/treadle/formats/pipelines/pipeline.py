@@ -1,0 +1,150 @@
+"""A pipeline file, as a Plan's steps and habits."""
+
+import json
+import os
+import shutil
+import sys
+from pathlib import Path
+from typing import Any
+
+from msgspec import Struct, convert, to_builtins
+from msgspec.structs import replace
+
+from treadle.formats.files import Files
+from treadle.formats.pipelines import clients, inputs
+from treadle.formats.pipelines.expand import Expanded, Expander, Origin
+from treadle.formats.pipelines.shelf import Shelf, overlay, word_for
+from treadle.formats.pipelines.steps import Stepper
+from treadle.formats.pipelines.tree import Tree, read_client
+from treadle.formats.project import Project
+from treadle.formats.schema import Invalid
+from treadle.formats.settings import Flags, read_config
+from treadle.plan.errors import Problem, Refused
+from treadle.plan.flow import Flow, Input, Sequence
+from treadle.plan.model import Step
+from treadle.plan.naming import plan_key
+
+_ENV = {
+    "GREMLINS_GREMLIN_ID": "{run_id}",
+    "GREMLINS_PROJECT_ROOT": "{project_root}",
+    "GREMLINS_WORKTREE_PATH": "{cwd}",
+    "GREMLINS_ARTIFACT_DIR": "{artifact_dir}",
+    "TREADLE_PYTHON": sys.executable,  # for the bundled recipes
+}
+#: A pipeline decides for itself which stages run, and where.
+_NOT_FOR_PIPELINES = ("only", "phase", "from_step", "through", "repair", "keep_going", "parallel_worktrees")
+
+
+class _Frozen(Struct):
+    #: The pipeline and then each graft: its file, and the texts of all that it needs.
+    parts: list[tuple[str, dict[str, str]]] = []
+    inputs: dict[str, Input] = {}
+
+
+def read_pipeline(
+    files: Files, word: str, root: Path, flags: Flags, kept: str | None
+) -> tuple[Project, list[Step], dict[str, Any]]:
+    """`kept` is the `Flow.frozen` of the run that goes on."""
+    frozen = convert(json.loads(kept), _Frozen) if kept else _Frozen()
+    parts = [_part(Shelf(files, root, texts), label) for label, texts in frozen.parts]
+    for new in filter(None, (None if kept else word, flags.graft)):
+        shelf = Shelf(files, root)
+        frozen.parts.append((label := shelf.label(shelf.named(new)), shelf.texts))
+        parts.append(_part(shelf, label))
+    (origin, _), (last, stages) = parts[0], parts[-1]
+    keys = origin.keys
+    for key in filter(lambda key: getattr(flags, key), _NOT_FOR_PIPELINES):
+        flag = "naming steps" if key == "only" else "--" + key.removesuffix("_step").replace("_", "-")
+        files.problems.append(Problem(f"{flag} does not go with a pipeline"))
+    flags = replace(flags, agent=flags.agent or read_client(files.reader("--client"), 0, flags.client))
+    project = Project(files, root, "repo", read_config(files, root, None), flags)
+    unready: list[Problem] = []
+    if not kept:
+        usual = {key: one for key, one in inputs.USUAL.items() if _reads(stages, key)}
+        frozen.inputs, unready = inputs.resolve(origin, usual | inputs.declared(keys), flags.inputs)
+    if not stages and not files.problems:
+        last.reader.problem(0, "the pipeline has no stages", "list them under 'stages'")
+
+    checks_all = bool(flags.verify) and not _any(stages, "verify_first")
+    stepper = Stepper(project, clients.bypasses(files, root, flags), keys.github_integration, checks_all)
+    client = read_client(
+        last.reader, last.node.line_of("default_client"), last.keys.default_client or keys.default_client
+    )
+    tree, slot = Tree(stepper, flags.jobs), f"graft-{len(parts) - 1}" * (len(parts) > 1)
+    body = tree.body(
+        stages if slot else inputs.opening(origin, frozen.inputs) + stages, slot and f"{slot}/", client
+    )
+    steps = list(tree.steps.values())
+    for at, step in enumerate(steps):
+        if step.wiring and (child := step.wiring.child):
+            shelf = Shelf(files, root)
+            path = shelf.pipeline(child, step.source.parent, root) or shelf.named(child)
+            steps[at] = replace(step, wiring=replace(step.wiring, child=word_for(path)))
+
+    pull = frozen.inputs.get("pr", Input(None))
+    if pull.value and flags.base_ref:
+        files.problems.append(Problem("--pr does not go with --base-ref: the run starts at the pull request"))
+    if keys.github_integration and not shutil.which("gh"):
+        unready.append(Problem("the pipeline needs gh, which was not found", "install GitHub's CLI"))
+    flow = Flow(
+        name=keys.name or origin.path.stem,
+        root=Sequence(slot=slot, body=body),
+        base=flags.base_ref or keys.base_ref,
+        fetches=keys.github_integration,
+        pull_request=int(pull.uri.rpartition("/")[2]) if pull.value else None,
+        inputs=frozen.inputs,
+        env=_ENV,
+        env_file=overlay(root) / "env" if os.path.isfile(overlay(root) / "env") else None,
+        env_script=keys.bootstrap.env,
+        frozen=json.dumps(to_builtins(frozen)),
+    )
+    furnishing = project.config.furnishing
+    return (
+        project,
+        steps,
+        {
+            "paths": plan_key([Path(word_for(origin.path))], root),
+            "folder": root,
+            "flow": flow,
+            "landing": _landing(origin, stepper),
+            "unready": tuple(unready),
+            "continues": False,
+            "worktree": True,
+            "jobs": 1,
+            "furnishing": replace(furnishing, setup=furnishing.setup + keys.bootstrap.cmds),
+        },
+    )
+
+
+def _part(shelf: Shelf, label: str) -> tuple[Origin, list[Expanded]]:
+    expander = Expander(shelf)
+    try:
+        origin = expander.open(shelf.labelled(label))
+    except Invalid:
+        raise Refused(*shelf.files.problems) from None
+    return origin, expander.stages(origin.node.get("stages"), origin)
+
+
+def _landing(origin: Origin, stepper: Stepper) -> Step | None:
+    if not origin.keys.land or not (node := origin.node.get("land")):
+        return None
+    tree = Tree(stepper, None)
+    tree.body([Expanded("exec", node, origin, [], [], "land")], "", None)
+    return next(iter(tree.steps.values()))
+
+
+def _any(stages: list[Expanded], key: str) -> bool:
+    return any(stage.node.get(key) or _any(stage.body, key) for stage in stages)
+
+
+def _reads(stages: list[Expanded], key: str) -> bool:
+    sources = (stage.node.get("in") for stage in stages)
+    texts = (
+        str(item.value)
+        for node in sources
+        if node and isinstance(node.value, dict)
+        for item in node.value.values()
+    )
+    return any(key in text.partition("?")[0].split("|") for text in texts) or any(
+        _reads(s.body, key) for s in stages if s.body
+    )

@@ -1,0 +1,1 @@
+"""The commands that the bundled recipes run, so that they need no `jq`."""
