@@ -1,0 +1,89 @@
+"""Models that are called through their API, with no CLI. Only a turn imports the library, which is slow."""
+
+from collections.abc import Mapping
+from importlib.util import find_spec
+from pathlib import Path
+from urllib.parse import urlsplit
+
+from treadle.agents import failures, fence
+from treadle.agents.base import Emit, Readiness, Reply, Request
+from treadle.agents.traits import BASICS, Traits
+from treadle.plan.errors import Problem, suggest
+from treadle.plan.model import AgentSpec
+from treadle.process.pool import Pool
+
+TRAITS = Traits(
+    can=BASICS | {"structured_output", "session_resume", "sandbox", "images", "tokens", "cost"},
+    install="pip install 'treadle[api]'",
+)
+
+#: Where each service is, unless NAME_BASE_URL says otherwise. Its key is in NAME_API_KEY.
+URLS = {
+    "openai": "https://api.openai.com/v1",
+    "anthropic": "https://api.anthropic.com",
+    "xai": "https://api.x.ai/v1",
+    "openrouter": "https://openrouter.ai/api/v1",
+}
+_EFFORTS = ("minimal", "low", "medium", "high", "xhigh", "max")
+
+
+def access(name: str, env: Mapping[str, str]) -> tuple[str, str]:
+    """A service's key and base URL, each empty if it is not set."""
+    key, url = (env.get(f"{name.upper()}_{part}", "").strip() for part in ("API_KEY", "BASE_URL"))
+    return key, url.rstrip("/")
+
+
+def no_access(name: str, env: Mapping[str, str]) -> Problem | None:
+    key, url = access(name, env)
+    variable = name.upper()
+    if not key and url in ("", URLS[name]):
+        return Problem(f"{variable}_API_KEY is not set", f"set it, or {variable}_BASE_URL for a local server")
+    if not (key.isascii() and key.isprintable()):
+        return Problem(f"{variable}_API_KEY holds a character that no key has", "copy it again")
+    if url and not _is_url(url):
+        return Problem(f"{variable}_BASE_URL is not a URL", "write it like http://localhost:11434/v1")
+    return None
+
+
+def _is_url(text: str) -> bool:
+    try:
+        parts = urlsplit(text)
+        return parts.scheme in ("http", "https") and bool(parts.hostname) and parts.port != 0
+    except ValueError:
+        return False
+
+
+async def check(spec: AgentSpec, root: Path, pool: Pool) -> Readiness:
+    found = Readiness()
+    if not all(map(find_spec, ("pydantic_ai", "anthropic" if spec.name == "anthropic" else "openai"))):
+        found.problems.append(Problem(f"{spec.name}: models need an extra", f"install it: {TRAITS.install}"))
+    form = "MAKER/MODEL" if spec.name == "openrouter" else "MODEL"
+    if not spec.model or ("/" in form and "/" not in spec.model):
+        found.problems.append(Problem(f"{str(spec)!r} names no {form}", f"write '{spec.name}:{form}'"))
+    if spec.effort and spec.effort not in _EFFORTS:
+        found.problems.append(Problem(f"'effort' cannot be {spec.effort!r}", suggest(spec.effort, _EFFORTS)))
+    if spec.sandbox != "danger-full-access":
+        found.problems += await fence.problems(pool)
+    if problem := no_access(spec.name, pool.env):  # a step's own `env` may yet set it
+        found.warnings.append(problem)
+    for key in ("profile", "web_search", "allowed_tools", "args"):
+        if getattr(spec, key):
+            found.warnings.append(Problem(f"{spec.name}: models have no {key!r}, so it is not used"))
+    return found
+
+
+async def run(request: Request, emit: Emit) -> Reply:
+    name, env = request.spec.name, {**request.pool.env, **request.env}
+    if problem := no_access(name, env):
+        return Reply(error=failures.error("provider_auth_claim", f"{problem.cause}: {problem.hint}"))
+    from treadle.agents import api_models, api_turn
+
+    key, url = access(name, env)
+    elsewhere = url not in ("", URLS[name])
+    async with api_models.connect(request.spec, key, url or URLS[name], elsewhere) as model:
+        # A service's prices say nothing of another server.
+        return await api_turn.Turn(request, emit, priced=not elsewhere).take(model)
+
+
+def tidy(cwd: Path, root: Path) -> None:
+    """Its sandbox mounts only over what is there."""
