@@ -110,7 +110,7 @@ class Settings(Struct, frozen=True):
         return ours
 
 
-def _layers(files: Files, root: Path) -> list[list[tuple[Reader, Node | None]]]:
+def layers(files: Files, root: Path) -> list[list[tuple[Reader, Node | None]]]:
     home = Path(os.environ.get(f"{_PREFIX}HOME") or Path.home() / ".promptgrinder")
     paths = ([home / "templates/default.yaml", home / "config.yaml"], [root / ".ai/config.yaml"])
     return [
@@ -121,7 +121,7 @@ def _layers(files: Files, root: Path) -> list[list[tuple[Reader, Node | None]]]:
 
 def levels(files: Files, root: Path) -> list[list[tuple[Reader, Settings]]]:
     """What each source sets, lowest first, at the user's level, the project's and the environment's."""
-    found = _layers(files, root)
+    found = layers(files, root)
     for reader, node in (source for level in found for source in level):
         if (
             (terminal := node and node.get("terminal"))
@@ -135,7 +135,7 @@ def levels(files: Files, root: Path) -> list[list[tuple[Reader, Settings]]]:
 
 def merged(files: Files, root: Path) -> Settings:
     settings = Settings()
-    for level in _layers(files, root):
+    for level in layers(files, root):
         for reader, node in level:
             settings = reader.over(settings, node)
     return settings
@@ -146,7 +146,7 @@ def _variables(files: Files) -> Iterator[tuple[Reader, Node | None]]:
         key = name.removeprefix(_PREFIX)
         if key == name or key in _NOT_KEYS or key.startswith(_OPEN_ENDED):
             continue
-        paths = {"_".join(path).upper(): path for path in _leaves(Settings)} | {"ENGINE": ("engine",)}
+        paths = {"_".join(path).upper(): path for path in leaves(Settings)} | {"ENGINE": ("engine",)}
         if key not in paths:
             # Without the prefix that they share, which would make any two of them look alike.
             hint = suggest(key, [*paths, *_NOT_KEYS]).replace("mean '", f"mean '{_PREFIX}")
@@ -158,9 +158,10 @@ def _variables(files: Files) -> Iterator[tuple[Reader, Node | None]]:
             yield files.reader(name), Node.of(nested)
 
 
-def _leaves(kind: type[Struct]) -> Iterator[tuple[str, ...]]:
+def leaves(kind: type[Struct]) -> Iterator[tuple[str, ...]]:
+    """The way to each key that holds a value, and no more keys."""
     for key, field in keys_of(kind).items():
         if isinstance(field, type) and issubclass(field, Struct):
-            yield from ((key, *rest) for rest in _leaves(field))
+            yield from ((key, *rest) for rest in leaves(field))
         else:
             yield (key,)
