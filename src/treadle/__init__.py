@@ -2,79 +2,14 @@
 
 __version__ = "0.1.0"
 
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from treadle.agents.base import Agent as Agent, Reply as Reply, Request as Request
-    from treadle.api.answers import ack as ack, approve as approve, reject as reject, skip as skip
-    from treadle.api.artifacts import artifacts as artifacts
-    from treadle.api.checking import validate as validate, verify as verify
-    from treadle.api.control import amend as amend, contract as contract, steer as steer
-    from treadle.api.detach import detach as detach
-    from treadle.api.diff import diff as diff
-    from treadle.api.finish import audit as audit, clean as clean, close as close, remove as remove
-    from treadle.api.fleet import fleet as fleet
-    from treadle.api.health import health as health
-    from treadle.api.landing import land as land
-    from treadle.api.look import (
-        events as events,
-        list_runs as list_runs,
-        logs as logs,
-        status as status,
-        stop as stop,
-    )
-    from treadle.api.plans import load as load, review as review
-    from treadle.api.runs import (
-        aresume as aresume,
-        arun as arun,
-        resume as resume,
-        run as run,
-        stream as stream,
-    )
-    from treadle.api.scaffold import (
-        add_repo as add_repo,
-        init as init,
-        new_packet as new_packet,
-        new_profile as new_profile,
-        new_prompt as new_prompt,
-        sync_checklists as sync_checklists,
-    )
-    from treadle.engine.homecoming import Unlanded as Unlanded
-    from treadle.journal.records import Event as Event, RunStatus as RunStatus, StepStatus as StepStatus
-    from treadle.plan.errors import Refused as Refused, TreadleError as TreadleError
-    from treadle.plan.model import Plan as Plan
-    from treadle.plan.task import Task as Task
-    from treadle.plan.usage import Usage as Usage
-
-_EXPORTS = {
-    "agents.base": "Agent Reply Request",
-    "api.answers": "ack approve reject skip",
-    "api.artifacts": "artifacts",
-    "api.checking": "validate verify",
-    "api.control": "amend contract steer",
-    "api.detach": "detach",
-    "api.diff": "diff",
-    "api.finish": "audit clean close remove",
-    "api.fleet": "fleet",
-    "api.landing": "land",
-    "api.health": "health",
-    "api.look": "events list_runs logs status stop",
-    "api.plans": "load review",
-    "api.runs": "aresume arun resume run stream",
-    "api.scaffold": "add_repo init new_packet new_profile new_prompt sync_checklists",
-    "engine.homecoming": "Unlanded",
-    "journal.records": "Event RunStatus StepStatus",
-    "plan.errors": "Refused TreadleError",
-    "plan.model": "Plan",
-    "plan.task": "Task",
-    "plan.usage": "Usage",
-}
-
 
 def __getattr__(name: str) -> object:
     """Import on first use: `treadle status` cannot afford what `treadle run` needs."""
+    import re
     from importlib import import_module
 
-    for module, names in _EXPORTS.items():
-        if name in names.split():
-            return getattr(import_module(f"treadle.{module}"), name)
-    raise AttributeError(f"module 'treadle' has no attribute {name!r}")
+    with open(f"{__file__}i") as stub:
+        found = re.search(rf"from (\S+) import [^.]*?\bas {re.escape(name)}\b", stub.read())
+    if not found:
+        raise AttributeError(f"module 'treadle' has no attribute {name!r}")
+    return getattr(import_module(found[1]), name)

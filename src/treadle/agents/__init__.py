@@ -8,11 +8,13 @@ from treadle.plan.model import AgentSpec
 if TYPE_CHECKING:  # loading a plan needs only the names
     from treadle.agents.base import Agent
 
-NAMES = ("codex", "claude", "cmd", "simulated")
+_API = ("openai", "anthropic", "xai", "openrouter")
+NAMES = ("codex", "claude", "cmd", "simulated", *_API)
 
 
 def agent(spec: AgentSpec) -> "Agent":
-    return cast("Agent", spec.instance or import_module(f"treadle.agents.{spec.name}"))
+    module = "api" if spec.name in _API else spec.name
+    return cast("Agent", spec.instance or import_module(f"treadle.agents.{module}"))
 
 
 def default_name() -> str:

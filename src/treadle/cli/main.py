@@ -61,6 +61,11 @@ GROUPS = {
         "rm": ("finish", "delete a run"),
         "clean": ("finish", "free what ended runs hold"),
     },
+    "Machine": {
+        "setup": ("machine", "make the state folder and your config file"),
+        "doctor": ("machine", "check git, the settings, the agents and the terminals"),
+        "defaults": ("machine", "show each setting, and where it comes from"),
+    },
 }
 COMMANDS = {name: entry for group in GROUPS.values() for name, entry in group.items()}
 

@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Annotated, ClassVar, Literal
 
@@ -25,7 +25,6 @@ from treadle.plan.recovery import Recovery
 from treadle.plan.script import Script
 
 _LATER_AGENTS = {"acp", "gemini", "opencode", "copilot", "amp", "cursor", "antigravity"}
-_LATER_AGENTS |= {"openai", "anthropic", "xai", "openrouter"}
 
 
 def agent_spec(text: str) -> AgentSpec:
@@ -157,23 +156,32 @@ def read_flags(files: Files, options: Mapping[str, object]) -> Flags:
     return flags
 
 
+def user_config() -> Path:
+    return Path(os.environ.get("XDG_CONFIG_HOME") or Path.home() / ".config", "treadle", "config.yaml")
+
+
 def read_config(files: Files, root: Path, folder: bool | None) -> Config:
     """`folder` picks among PromptGrinder's settings for slices. With `None`, those are not read."""
-    user = Path(os.environ.get("XDG_CONFIG_HOME") or Path.home() / ".config", "treadle")
     config = Config()
+    for reader, node in config_layers(files, root, folder):
+        config = _over(config, reader, node)
+    return config
+
+
+def config_layers(files: Files, root: Path, folder: bool | None) -> Iterator[tuple[Reader, Node | None]]:
+    """What each source sets, lowest first."""
     levels = [[], [], []] if folder is None else promptgrinder.levels(files, root)
-    for theirs, ours in zip(levels, (user, root / ".treadle", None), strict=True):
+    for theirs, ours in zip(levels, (user_config().parent, root / ".treadle", None), strict=True):
         for reader, settings in theirs:
-            config = _over(config, reader, Node.of(settings.as_ours(bool(folder))))
+            yield reader, Node.of(settings.as_ours(bool(folder)))
         if ours is None:
             continue
         if (misnamed := ours / "config.yml").exists():
             files.reader(misnamed).problem(0, "this file is not read", "rename it to config.yaml")
-        config = _over(config, files.reader(ours / "config.yaml"), files.yaml(ours / "config.yaml"))
+        yield files.reader(ours / "config.yaml"), files.yaml(ours / "config.yaml")
     for key in (*keys_of(Config), *Config.later):
         if value := os.environ.get(name := f"TREADLE_{key.upper()}"):
-            config = _over(config, files.reader(name), Node.of({key: value}))
-    return config
+            yield files.reader(name), Node.of({key: value})
 
 
 def _over(config: Config, reader: Reader, node: Node | None) -> Config:

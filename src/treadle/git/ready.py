@@ -19,10 +19,7 @@ _UNFINISHED = {
 
 async def problems(repo: Repo, head: Head | None, in_use: bool) -> list[Problem]:
     """Without `in_use`, the run only branches off from this checkout."""
-    found = []
-    version = await repo.git("version")
-    if tuple(map(int, re.findall(r"\d+", version)[:2])) < OLDEST_GIT:
-        found.append(Problem(f"{version} is too old", "treadle needs git {}.{} or later".format(*OLDEST_GIT)))
+    found = too_old(await repo.git("version"))
     if head:
         found += _lock_problems(repo, head.ref) if in_use else []
     else:
@@ -40,6 +37,12 @@ async def problems(repo: Repo, head: Head | None, in_use: bool) -> list[Problem]
     if in_use and (what := unfinished(repo)):
         found.append(Problem(f"a {what} is under way in {repo.root}", f"finish it, or: git {what} --abort"))
     return found
+
+
+def too_old(version: str) -> list[Problem]:
+    if tuple(map(int, re.findall(r"\d+", version)[:2])) >= OLDEST_GIT:
+        return []
+    return [Problem(f"{version} is too old", "treadle needs git {}.{} or later".format(*OLDEST_GIT))]
 
 
 def unfinished(repo: Repo) -> str | None:

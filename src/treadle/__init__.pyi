@@ -1,0 +1,40 @@
+"""The public names. `__init__.py` reads this list, and imports each on first use."""
+
+from treadle.agents.base import Agent as Agent, Reply as Reply, Request as Request
+from treadle.api.answers import ack as ack, approve as approve, reject as reject, skip as skip
+from treadle.api.artifacts import artifacts as artifacts
+from treadle.api.checking import validate as validate, verify as verify
+from treadle.api.control import amend as amend, contract as contract, steer as steer
+from treadle.api.defaults import defaults as defaults
+from treadle.api.detach import detach as detach
+from treadle.api.diff import diff as diff
+from treadle.api.doctor import doctor as doctor
+from treadle.api.finish import audit as audit, clean as clean, close as close, remove as remove
+from treadle.api.fleet import fleet as fleet
+from treadle.api.health import health as health
+from treadle.api.landing import land as land
+from treadle.api.look import (
+    events as events,
+    list_runs as list_runs,
+    logs as logs,
+    status as status,
+    stop as stop,
+)
+from treadle.api.plans import load as load, review as review
+from treadle.api.runs import aresume as aresume, arun as arun, resume as resume, run as run, stream as stream
+from treadle.api.scaffold import (
+    add_repo as add_repo,
+    init as init,
+    new_packet as new_packet,
+    new_profile as new_profile,
+    new_prompt as new_prompt,
+    sync_checklists as sync_checklists,
+)
+from treadle.engine.homecoming import Unlanded as Unlanded
+from treadle.journal.records import Event as Event, RunStatus as RunStatus, StepStatus as StepStatus
+from treadle.plan.errors import Refused as Refused, TreadleError as TreadleError
+from treadle.plan.model import Plan as Plan
+from treadle.plan.task import Task as Task
+from treadle.plan.usage import Usage as Usage
+
+__version__: str
