@@ -63,9 +63,9 @@ def ask(prompt: str, root: Path, cwd: Path, schema: object = None, **flags: obje
     with Pool() as pool, tempfile.TemporaryDirectory(prefix="treadle-") as scratch:
         log = Log(Path(scratch, "agent.log"), Secrets(pool.env))
         request = Request(
-            spec=spec, step="ask", attempt=1, prompt=log.secrets.mask(prompt), cwd=cwd, repos={}, writable=(),
-            env={}, conversation=None, totals=Usage(), turn=Turn(), pool=pool, log=log,
-            raw_log=Log(None, log.secrets),
+            spec=spec, step="ask", attempt=1, prompt=log.secrets.mask(prompt), cwd=cwd,
+            repos={cwd.name: cwd}, writable=(), env={}, conversation=None, totals=Usage(), turn=Turn(),
+            pool=pool, log=log, raw_log=Log(None, log.secrets),
         )  # fmt: skip
         return asyncio.run(_ask(request, config))
 

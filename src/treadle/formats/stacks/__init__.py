@@ -28,7 +28,7 @@ def proposed_checks(root: Path) -> list[str]:
 class Survey:
     def __init__(self, root: Path) -> None:
         self.tree = tree = Tree(root.resolve())
-        self.ci_files = tree.find("", " ".join(tables.CI))
+        self.ci_files = tree.matching(" ".join(sign.patterns for sign in tables.AREAS["ci"]))
         lines = (line for path in self.ci_files for line in tree.text(path).splitlines())
         self._ci = "\n".join(
             line for line in lines if not re.match(r"[\s-]*(#|name:)|.*\bpip3? install", line)

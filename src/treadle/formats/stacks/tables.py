@@ -19,6 +19,9 @@ class Stack(NamedTuple):
     manifests: str
     sources: str
     roles: str
+    #: Patterns for its tests, the usual one first, and for what else goes with its sources.
+    tests: str
+    extras: str
     #: The first that CI uses, or else the first that holds. `{tool}` is the first of `tools` that holds.
     checks: tuple[Rule, ...]
     #: Looked for in the folders above too.
@@ -65,6 +68,8 @@ _PY_CONFIG = f"{_PY} tox.ini noxfile.py *requirements.txt requirements/*"
 _PY_TESTS = "tests/*.py test/*.py test*.py"
 _PYTHON = Stack(
     "Python", _PY, ".py .pyi", "python-feature python-test",
+    tests="tests/** test/** testing/** **/tests/** **/test_*.py **/*_test.py **/tests.py **/conftest.py",
+    extras="uv.lock poetry.lock pdm.lock Pipfile.lock requirements/** templates/** static/**",
     checks=(
         Rule("{tool} pytest", "pytest.ini pytest.toml conftest.py tests/conftest.py", in_ci=r"\bpytest\b"),
         Rule("{tool} pytest", _PY_CONFIG, r"\bpytest\b", r"\bpytest\b"),
@@ -102,8 +107,9 @@ _PYTHON = Stack(
 
 _UI = _named("package.json", "React Vue Svelte Angular Astro Preact")
 _NODE = Stack(
-    "JavaScript", "package.json", ".js .jsx .mjs .cjs .ts .tsx .mts .vue .svelte .css .scss .html",
-    "node-feature node-test",
+    "JavaScript", "package.json", ".js .jsx .mjs .cjs .ts .tsx .mts .vue .svelte .astro", "node-feature node-test",
+    tests="test/** tests/** e2e/** cypress/** **/__tests__/** **/*.test.* **/*.spec.* test.*",
+    extras="package-lock.json pnpm-lock.yaml yarn.lock bun.lock* tsconfig*.json index.html public/**",
     checks=(
         *map(_script, ("test", "test:ci", "test:unit")),
         Rule("pnpm --recursive --if-present run test", "pnpm-workspace.yaml", "(?m)^packages:"),
@@ -135,6 +141,8 @@ _GRADLE = "build.gradle build.gradle.kts settings.gradle settings.gradle.kts"
 _JVM = Stack(
     "JVM", f"pom.xml {_GRADLE} build.sbt", ".java .kt .scala .groovy",
     "backend-feature backend-sonar backend-test",
+    tests="src/test/** src/*Test/** src/it/** test/**",
+    extras="gradle.properties gradle/libs.versions.toml",
     checks=(
         Rule("./gradlew test", "gradlew", in_ci=r"gradlew?\b.* test\b"),
         Rule("./gradlew check", "gradlew", in_ci=r"gradlew?\b.* (check|build)\b"),
@@ -160,11 +168,15 @@ STACKS = (
     _NODE,
     Stack(
         "Go", "go.mod", ".go", "go-feature go-test",
+        tests="**/*_test.go **/testdata/**",
+        extras="go.sum testdata/**",
         checks=(Rule("go test ./...", "go.mod", in_ci=r"\bgo test\b"),),
         linters=(Rule("go vet ./...", "go.mod"), Rule("golangci-lint run", ".golangci.*")),
     ),
     Stack(
         "Rust", "Cargo.toml", ".rs", "rust-feature rust-test",
+        tests="tests/** benches/** **/tests.rs **/tests/**",
+        extras="Cargo.lock",
         checks=(
             Rule("cargo test --workspace", "Cargo.toml", r"(?m)^\[workspace", r"\bcargo\b.* test\b"),
             Rule("cargo test", "Cargo.toml", in_ci=r"\bcargo\b.* test\b"),
@@ -183,6 +195,8 @@ STACKS = (
     _JVM,
     Stack(
         "Elixir", "mix.exs", ".ex .exs .heex", "elixir-feature elixir-test",
+        tests="test/**",
+        extras="mix.lock priv/**",
         checks=(Rule("mix test", "mix.exs", in_ci=r"\bmix test\b"),),
         setups=(Rule("mix deps.get", "mix.exs", r"\{:\w+,"),),
         linters=(
@@ -194,20 +208,46 @@ STACKS = (
     ),
 )  # fmt: skip
 
-CI = {
-    ".github/workflows/*.y*ml": "GitHub Actions",
-    ".gitlab-ci.yml": "GitLab CI",
-    ".circleci/*.y*ml": "CircleCI",
-    ".buildkite/*.y*ml": "Buildkite",
-    "Jenkinsfile": "Jenkins",
-    "azure-pipelines.yml": "Azure Pipelines",
-    ".travis.yml": "Travis CI",
+
+class Sign(NamedTuple):
+    """Patterns for the files of a role that has no stack, and what it means to find one."""
+
+    patterns: str
+    technology: str = ""
+    gate: str = ""
+
+
+AREAS = {
+    "infrastructure": (
+        Sign("infra/** infrastructure/** terraform/** deploy/** deployment/** docker/**"),
+        Sign("**/*.tf **/*.tfvars", "Terraform", "terraform fmt -check -recursive"),
+        Sign("**/Dockerfile* **/Containerfile **/*compose*.y*ml .dockerignore", "Docker"),
+        Sign("k8s/** kubernetes/** **/kustomization.yaml", "Kubernetes"),
+        Sign("helm/** charts/** **/Chart.yaml", "Helm"),
+        Sign("ansible/** playbooks/** ansible.cfg", "Ansible"),
+    ),
+    "ci": (
+        Sign(".github/workflows/** .github/actions/**", "GitHub Actions"),
+        Sign(".gitlab-ci.yml .gitlab/ci/**", "GitLab CI"),
+        Sign(".circleci/**", "CircleCI"),
+        Sign(".buildkite/**", "Buildkite"),
+        Sign("Jenkinsfile", "Jenkins"),
+        Sign("azure-pipelines.yml", "Azure Pipelines"),
+        Sign(".travis.yml", "Travis CI"),
+        Sign(".ci/** ci/**"),
+    ),
+    "documentation": (
+        Sign("docs/** doc/** documentation/** *.md *.rst *.adoc README*"),
+        Sign("mkdocs.yml", "MkDocs", "mkdocs build --strict"),
+        Sign("book.toml", "mdBook", "mdbook build"),
+        Sign("docs/**/conf.py doc/**/conf.py", "Sphinx"),
+    ),
 }
 
 #: Checks for a project that has no code of any stack above.
 LAST_RESORTS = (
     Rule("make check", "Makefile.am"),
-    Rule("terraform validate", "*.tf"),
+    Rule("terraform init -backend=false && terraform validate", "*.tf"),
     Rule("helm lint", "Chart.yaml"),
     Rule("mkdocs build --strict", "mkdocs.yml"),
     Rule("mdbook build", "book.toml"),

@@ -7,6 +7,7 @@ from functools import cache
 from pathlib import Path
 from posixpath import basename, dirname, join
 
+from treadle.checks.patterns import matcher
 from treadle.git.ignore import CACHES
 
 #: Folders of other people's code, or of what a build made.
@@ -23,7 +24,7 @@ class Tree:
         self.ignored: list[str] = []
         self.text = cache(self._text)
         self._names: dict[str, list[str]] = {}
-        self._walk("", [])
+        self._walk("", _ignore_rules("", self._text(".git/info/exclude")))
 
     def _walk(self, folder: str, rules: list[tuple[re.Pattern[str], bool]]) -> None:
         rules = [*_ignore_rules(folder, self._text(join(folder, ".gitignore"))), *rules]
@@ -58,6 +59,10 @@ class Tree:
             for name in self._names.get(place, ())
             if fnmatchcase(name, glob)
         ]
+
+    def matching(self, patterns: str) -> list[str]:
+        """The files that match path patterns, as a plan would write them."""
+        return list(filter(matcher(tuple(patterns.split())), self.files))
 
     def _text(self, path: str) -> str:
         """The start of a file. A link may lead to a private file elsewhere, which reads as empty."""
