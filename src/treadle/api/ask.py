@@ -15,6 +15,7 @@ from treadle.engine.decide import Past, Verdict, decide
 from treadle.formats.files import Files
 from treadle.formats.project import Project
 from treadle.formats.settings import Config, read_config, read_flags
+from treadle.git.locate import find_root
 from treadle.plan.errors import Problem, Refused, TreadleError
 from treadle.plan.model import AgentSpec
 from treadle.plan.script import Turn
@@ -81,7 +82,8 @@ async def _ask(request: Request, config: Config) -> Answer:
         try:
             reply, spent = await _call(replace(request, attempt=len(history) + 1), config.idle_timeout)
         finally:
-            agent.tidy(request.cwd, request.cwd)
+            if root := find_root(request.cwd):
+                agent.tidy(request.cwd, root)
         usage = usage.plus(spent)
         decision = decide(history, Verdict(error=reply.error, failed=()), config.recovery)
         if decision.failure is None:

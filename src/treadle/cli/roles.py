@@ -42,6 +42,7 @@ def roles_command(argv: list[str]) -> int:
     reviews, review: list the reviews, or show one.
     refine: fit a stale review to the files as they are now.
     apply, reject: change the role files, or close the review.
+    For an action's flags: treadle roles ACTION --help
 
     example: treadle roles apply latest --safe
     """

@@ -97,8 +97,9 @@ class Survey:
         tools = (rule for folder in upwards(part.folder) for rule in self._holding(folder, part.stack.tools))
         tool = next(tools, Rule(part.stack.usual_tool, "")).value
         python = "python" if tool == part.stack.usual_tool else f"{tool} python"
+        words = {"tool": tool, "python": python, "run": f"{tool.removesuffix(' run')} run"}
         start = f"cd {shlex.quote(part.folder)} && " if part.folder else ""
-        return [start + r.value.format(tool=tool, python=python) for r in self._holding(part.folder, rules)]
+        return [start + r.value.format_map(words) for r in self._holding(part.folder, rules)]
 
 
 def _distinct(groups: Iterable[list[str]]) -> list[str]:

@@ -22,9 +22,10 @@ class Stack(NamedTuple):
     #: Patterns for its tests, the usual one first, and for what else goes with its sources.
     tests: str
     extras: str
-    #: The first that CI uses, or else the first that holds. `{tool}` is the first of `tools` that holds.
+    #: The first that CI uses, or else the first that holds.
     checks: tuple[Rule, ...]
-    #: Looked for in the folders above too.
+    #: The nearest that holds, here or above, is a command's `{tool}`. With it, `{run}` starts a script of
+    #: package.json, and `{python}` starts Python.
     tools: tuple[Rule, ...] = ()
     usual_tool: str = ""
     #: The first that holds prepares a new worktree.
@@ -44,9 +45,8 @@ def _named(files: str, names: str) -> tuple[Rule, ...]:
 
 def _script(name: str) -> Rule:
     real = rf'"scripts"\s*:\s*\{{(?:"(?:\\.|[^"\\])*"|[^"}}])*?"{name}"\s*:\s*"(?!echo |exit |")'
-    return Rule(
-        f"{{tool}} run {name}", "package.json", real, rf"\b(npm|pnpm|yarn|bun) (run )?{name}(?![\w:-])"
-    )
+    command = "{tool} test" if name == "test" else f"{{run}} {name}"
+    return Rule(command, "package.json", real, rf"\b(npm|pnpm|yarn|bun) (run )?{name}(?![\w:-])")
 
 
 def _targets(program: str, files: str, text: str) -> tuple[Rule, ...]:
@@ -75,8 +75,8 @@ _PYTHON = Stack(
         Rule("{tool} pytest", _PY_CONFIG, r"\bpytest\b", r"\bpytest\b"),
         Rule("{tool} pytest", _PY_TESTS, r"(?m)^(import pytest|from pytest|def test_)", r"\bpytest\b"),
         Rule("{python} manage.py test", "manage.py", in_ci=r"manage\.py test"),
-        Rule("tox -e py", "tox.ini tox.toml", r"\[(testenv|env_run_base)", r"\btox\b"),
-        Rule("tox -e py", "pyproject.toml", r"\[tool\.tox", r"\btox\b"),
+        # Even where CI uses tox, pytest comes first: with factors, `-e py` may run nothing, and pass.
+        Rule("tox -e py", "tox.ini tox.toml pyproject.toml", r"\[(testenv|env_run_base|tool\.tox)"),
         Rule("nox -s tests", "noxfile.py", r"def tests\(", r"\bnox\b"),
         Rule("nox -s test", "noxfile.py", r"def test\(", r"\bnox\b"),
         Rule("{python} -m unittest", "tests/__init__.py test/__init__.py test*.py", in_ci="-m unittest"),
@@ -107,7 +107,8 @@ _PYTHON = Stack(
 
 _UI = _named("package.json", "React Vue Svelte Angular Astro Preact")
 _NODE = Stack(
-    "JavaScript", "package.json", ".js .jsx .mjs .cjs .ts .tsx .mts .vue .svelte .astro", "node-feature node-test",
+    "JavaScript", "package.json", ".js .jsx .mjs .cjs .ts .tsx .mts .vue .svelte .astro",
+    "node-feature node-test",
     tests="test/** tests/** e2e/** cypress/** **/__tests__/** **/*.test.* **/*.spec.* test.*",
     extras="package-lock.json pnpm-lock.yaml yarn.lock bun.lock* tsconfig*.json index.html public/**",
     checks=(
@@ -118,7 +119,7 @@ _NODE = Stack(
     tools=(
         Rule("pnpm", "pnpm-lock.yaml pnpm-workspace.yaml"),
         Rule("yarn", "yarn.lock"),
-        Rule("bun", "bun.lock bun.lockb"),
+        Rule("bun run", "bun.lock bun.lockb"),
         Rule("pnpm", "package.json", r'"packageManager"\s*:\s*"pnpm'),
         Rule("yarn", "package.json", r'"packageManager"\s*:\s*"yarn'),
     ),

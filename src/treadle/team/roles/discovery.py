@@ -1,5 +1,6 @@
 """The roles that a survey of a repository suggests, and the files that hold them."""
 
+import re
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from posixpath import dirname, join, splitext
@@ -23,6 +24,8 @@ _DUTIES = {
     "ci": "Maintains the pipelines that build, test and release the project.",
     "documentation": "Keeps the documentation true to the code.",
 }
+
+_NOT_CODE = re.compile(r"\.|docs/|doc/(.*/)?(conf\.py|_.*)$")
 
 _TEMPLATE = """\
 ---
@@ -51,7 +54,7 @@ def roles(survey: Survey) -> list[Role]:
             role = found.setdefault(name, Role(name, title, duty, [], [], []))
             for known, more in zip(role[3:], (technology, paths, gates), strict=True):
                 known += [item for item in dict.fromkeys(more) if item and item not in known]
-    return list(found.values())
+    return [role._replace(allowed_paths=_outermost(role.allowed_paths)) for role in found.values()]
 
 
 def files(survey: Survey, found: list[Role]) -> dict[str, str]:
@@ -92,9 +95,7 @@ _Share = tuple[str, str, list[str], list[str], list[str]]
 def _of_parts(survey: Survey) -> Iterator[_Share]:
     for part, inside in _contents(survey).items():
         stack, endings = part.stack, tuple(part.stack.sources.split())
-        sources = [
-            path for path in inside if path.endswith(endings) and not path.startswith((".", "doc/", "docs/"))
-        ]
+        sources = [path for path in inside if path.endswith(endings) and not _NOT_CODE.match(path)]
         if not sources:  # a manifest for tools, or one that only lists a workspace's members
             continue
         tests = _needed(stack.tests.split(), inside) or stack.tests.split()[:1]
@@ -138,6 +139,11 @@ def _needed(patterns: Iterable[str], paths: list[str]) -> list[str]:
             needed.append(candidate)
             paths = rest
     return needed
+
+
+def _outermost(paths: list[str]) -> list[str]:
+    folders = {path.removesuffix("/**") for path in paths if path.endswith("/**")}
+    return [path for path in paths if folders.isdisjoint(upwards(dirname(path.removesuffix("/**"))))]
 
 
 def _valid(paths: list[str]) -> list[str]:

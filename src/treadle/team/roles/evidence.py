@@ -101,7 +101,9 @@ def _excerpts(survey: Survey) -> dict[str, str]:
     )
     excerpts, room = {}, MAX_BYTES
     for path in dict.fromkeys((*found, *paths)):
-        text = (found.get(path) or tree.text(path)).replace(str(tree.root), ".")
+        text = re.sub(
+            rf"(?<![\w.-]){re.escape(str(tree.root))}(?![\w-])", ".", found.get(path) or tree.text(path)
+        )
         data = text.encode()[: min(room, MAX_EXCERPT)]
         if path in found or (data and b"\0" not in data):
             excerpts[path] = data.decode(errors="ignore")
