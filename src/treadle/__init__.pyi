@@ -8,6 +8,7 @@ from treadle.api.control import amend as amend, contract as contract, steer as s
 from treadle.api.defaults import defaults as defaults
 from treadle.api.detach import detach as detach
 from treadle.api.diff import diff as diff
+from treadle.api.discover import discover as discover
 from treadle.api.doctor import doctor as doctor
 from treadle.api.finish import audit as audit, clean as clean, close as close, remove as remove
 from treadle.api.fleet import fleet as fleet

@@ -88,6 +88,7 @@ def _argv(request: Request) -> list[str]:
     }
     # These come before `resume`, every time: a resumed thread is otherwise read-only, and in its old folder.
     argv = [spec.program or "codex", "exec", "--json", "--sandbox", spec.sandbox, "--cd", str(request.cwd)]
+    argv += ["--skip-git-repo-check"]  # an advisor is given an empty folder
     for key, value in settings.items():
         argv += [] if value is None else ["-c", f"{key}={json.dumps(value, ensure_ascii=False)}"]
     for flag, name in (("--model", spec.model), ("--profile", spec.profile)):

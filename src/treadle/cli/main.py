@@ -44,6 +44,8 @@ GROUPS = {
     "Write": {
         "validate": ("plans", "find everything that would stop a plan from starting"),
         "plan": ("plans", "show a plan's steps"),
+        "discover": ("roles", "write roles that fit the repository, and propose its checks"),
+        "roles": ("roles", "have an agent advise on the roles, and apply what you choose"),
     },
     "Packets": {
         "init": ("authoring", "make the config home and its profiles"),
