@@ -7,8 +7,8 @@ import socket
 import subprocess
 import sys
 import tempfile
-from collections.abc import Awaitable, Callable, Iterator, Mapping, Sequence
-from contextlib import ExitStack, contextmanager, suppress
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterator, Mapping, Sequence
+from contextlib import ExitStack, asynccontextmanager, contextmanager, suppress
 from importlib.util import find_spec
 from pathlib import Path
 from typing import IO, NamedTuple, Self, TypeVar
@@ -39,6 +39,14 @@ class Done(NamedTuple):
     status: int
     out: bytes
     err: bytes
+
+
+class Talk(NamedTuple):
+    """A running job's standard output and input, and its exit status to come."""
+
+    reader: asyncio.StreamReader
+    writer: asyncio.StreamWriter
+    status: asyncio.Task[int]
 
 
 class _Keeper:
@@ -125,6 +133,32 @@ class Pool:
             stdin = _refill(keeper.files[0], job.stdin)
             pipes = [stack.enter_context(_Pipe(sink)) for sink in (out, err) if sink]
             return await self._run(keeper, job, [stdin, pipes[0].inlet, pipes[-1].inlet], "end")
+
+    @asynccontextmanager
+    async def talk(self, job: Job, err: Sink) -> AsyncIterator[Talk]:
+        """Run a job that answers what it is sent. Leaving the block ends it, and all that it started.
+
+        The reader ends with the job, and `status` raises `CannotStart` if that is why.
+        """
+        ours, theirs = socket.socketpair()
+        reader = asyncio.StreamReader(limit=1 << 23)
+
+        async def run() -> int:
+            try:
+                with self._keeper() as keeper, _Pipe(reader.feed_data) as out, _Pipe(err) as said:
+                    return await self._run(keeper, job, [theirs.fileno(), out.inlet, said.inlet], "end")
+            finally:
+                reader.feed_eof()
+
+        with theirs:
+            _, writer = await asyncio.open_connection(sock=ours)
+            status = asyncio.create_task(run())
+            try:
+                yield Talk(reader, writer, status)
+            finally:
+                writer.transport.abort()
+                status.cancel()
+                await asyncio.gather(status, return_exceptions=True)
 
     async def linger(self, job: Job, out: Sink) -> int:
         """Run a job whose background processes live until the pool closes. Its keeper is theirs."""
