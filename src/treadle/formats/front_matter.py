@@ -19,7 +19,7 @@ from treadle.formats.values import (
     not_empty,
 )
 from treadle.formats.verify import Verify
-from treadle.plan.model import Approval, Sandbox
+from treadle.plan.model import Approval, Cost, Sandbox
 
 Strings = Annotated[tuple[str, ...], From(list[str])]
 ExpectedPaths = Annotated[tuple[str, ...], From(list[Annotated[str, From(str, concrete_path)]])]
@@ -27,9 +27,10 @@ ExpectedPaths = Annotated[tuple[str, ...], From(list[Annotated[str, From(str, co
 
 class Engine(Struct, frozen=True):
     short: ClassVar = "name"
-    later: ClassVar = ("max_cost", "capabilities")
     name: Agent | None = None
     model: str | None = None
+    max_cost: Cost | None = None
+    capabilities: tuple[str, ...] | None = None
     effort: str | None = None
     profile: str | None = None
     sandbox: Sandbox | None = None

@@ -12,12 +12,14 @@ from treadle.formats.files import Files
 from treadle.formats.schema import From, Reader
 from treadle.formats.values import pattern
 from treadle.plan.errors import suggest
+from treadle.plan.model import Cost
 
 
 class _Runtime(Struct, frozen=True):
     tolerant: ClassVar = True
-    later: ClassVar = ("max_cost", "capabilities")
     model: str | None = None
+    max_cost: Cost | None = None
+    capabilities: tuple[str, ...] = ()
 
 
 def _role_pattern(text: str) -> str:
@@ -35,7 +37,12 @@ class Role(Struct, frozen=True):
     def policy(self) -> str:
         lines = ["# Effective Role Policy", "", f"Role: {self.id}"]
         lines += [f"Description: {self.description.strip()}"] if self.description else []
-        lines += [f"Default model: {self.runtime.model}"] if self.runtime.model else []
+        defaults = {
+            "Default model": self.runtime.model,
+            "Highest model cost": self.runtime.max_cost,
+            "Model capabilities": ", ".join(self.runtime.capabilities),
+        }
+        lines += [f"{label}: {value}" for label, value in defaults.items() if value]
         if self.allowed_paths:
             lines += [
                 "",

@@ -18,9 +18,10 @@ from treadle.formats.project import Project
 from treadle.formats.roles import Role, Roles
 from treadle.formats.schema import Invalid, Reader
 from treadle.plan.clauses import Command
-from treadle.plan.model import AgentSpec, Scope, Step
+from treadle.plan.model import AgentSpec, ModelNeeds, Scope, Step
 
 _COMMIT_TYPES = {"implement": "feat", "test": "test", "verify": "chore", "review": "chore"}
+_MODEL_KEYS = ("engine", "agent", "role", "escalate", "review")
 _IMAGES = (".png", ".jpg", ".jpeg", ".gif", ".webp")
 
 
@@ -78,7 +79,7 @@ class Slicer:
     def step(self, one: Slice, *, context: tuple[str, ...] = ()) -> Step:
         """The step as a single work order. A folder's habits are added by its loader."""
         keys, project, title = one.keys, self.project, _title(one)
-        checks = verify.resolve(keys.verify, project.names)
+        checks, needs = verify.resolve(keys.verify, project.names), _model_needs(one)
         if self.flags.run_validation:
             checks += tuple(Command(run=line) for line in keys.validation)
         shared = project.step_fields(
@@ -99,7 +100,8 @@ class Slicer:
             role=keys.role,
             cwd=keys.working_directory,
             env=keys.env,
-            agent=self._agent_for(one),
+            agent=self._agent_for(one, needs),
+            model_needs=needs,
             priority=keys.priority,
             scope=_scope(one),
             report="gate" if keys.gate_outcome else "optional",
@@ -134,7 +136,7 @@ class Slicer:
             cause = f"the front matter is {front} bytes, but the agent is sent only {size}"
             document.reader.warn(one.line(), cause, "instructions belong in the body")
 
-    def _agent_for(self, one: Slice) -> AgentSpec:
+    def _agent_for(self, one: Slice, needs: ModelNeeds) -> AgentSpec:
         keys, engine, flags = one.keys, one.keys.engine, self.flags
         planned = engine.name or self._agent
         chosen = flags.agent or planned
@@ -144,7 +146,8 @@ class Slicer:
         if its_own:
             role_model = one.role.runtime.model if one.role else None
             models += [engine.model, engine.name and engine.name.model, role_model]
-        if chosen.name == self._agent.name or not self.config.agent:
+        # The config's model is only a default, and gives way to a step that asks for a cost or a capability.
+        if not needs.asks and (chosen.name == self._agent.name or not self.config.agent):
             models += [self.config.model, self._agent.model]
         return AgentSpec(
             chosen.name,
@@ -159,6 +162,15 @@ class Slicer:
             web_search=keys.web_search if engine.web_search is None else engine.web_search,
             images=_images(one),
         )
+
+
+def _model_needs(one: Slice) -> ModelNeeds:
+    engine, role, front = one.keys.engine, (one.role or Role()).runtime, one.document.front
+    return ModelNeeds(
+        engine.max_cost or role.max_cost,
+        role.capabilities if engine.capabilities is None else engine.capabilities,
+        next((one.line(key) for key in _MODEL_KEYS if front and front.get(key)), 0),
+    )
 
 
 def _check_lane_keys(one: Slice) -> None:
