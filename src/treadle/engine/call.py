@@ -4,12 +4,15 @@ import asyncio
 from collections.abc import Mapping
 from pathlib import Path
 
+from msgspec.structs import replace
+
 from treadle import agents
 from treadle.agents import failures
 from treadle.agents.base import Activity, AgentError, AgentEvent, Reply, Request, Spent, Stalled, Started
 from treadle.engine.decide import OUTAGE_PATIENCE
 from treadle.engine.work import Work
 from treadle.journal import queries
+from treadle.plan.model import AgentSpec
 from treadle.plan.script import Turn
 from treadle.plan.usage import Usage
 from treadle.process.output import Log
@@ -19,8 +22,12 @@ from treadle.process.pool import CannotStart
 class Call:
     """Timers run on the loop's clock, which stands still while the machine sleeps."""
 
-    def __init__(self, work: Work, env: Mapping[str, str], writable: list[Path]) -> None:
+    def __init__(
+        self, work: Work, env: Mapping[str, str], writable: list[Path], reviewer: AgentSpec | None = None
+    ) -> None:
+        """A `reviewer` is called in place of the step's agent. It has no conversation, and is not steered."""
         self.env, self.writable = env, writable
+        self.spec, self.reviews = reviewer or work.step.agent, reviewer is not None
         #: What a person has said, if that is why the call ended.
         self.steers: list[str] = []
         self.work, self.step, self.journal = work, work.step, work.run.journal
@@ -32,21 +39,35 @@ class Call:
         self.activity = ""
         self.flush: asyncio.TimerHandle | None = None
         self.model: str | None = None
+        #: Its row in the journal's calls.
+        self.number = 0
         row = queries.attempt_rows(self.journal.db, work.run.id, self.step.id)[-1]
         self.spent_before = Usage(*(row[name] for name in Usage._fields))
 
     async def run(self, text: str) -> Reply:
-        self.work.run.steerable[self.step.id] = self._steer
+        spec, step = self.spec, self.step
+        with self.journal.together():
+            self.number = self.journal.add_call(
+                step.id,
+                attempt=self.work.progress.seq,
+                purpose="review" if self.reviews else "work",
+                agent=replace(spec, model=None).label,
+                model=spec.model,
+            )
+            if not self.reviews:
+                self.work.run.steerable[step.id] = self._steer
+                if step.escalate:
+                    self.journal.step(step.id, agent=spec.name, model=spec.model)
         try:
             async with self.timer:
                 self._rearm()
-                return await agents.agent(self.step.agent).run(self._request(text), self._heard)
+                return await agents.agent(spec).run(self._request(text), self._heard)
         except CannotStart as error:
             return Reply(error=failures.error("cannot_start", str(error)))
         except TimeoutError:
             return Reply(error=None if self.steers else self._expiry())
         finally:
-            del self.work.run.steerable[self.step.id]
+            self.work.run.steerable.pop(step.id, None)
             if self.flush:
                 self.flush.cancel()
 
@@ -61,14 +82,15 @@ class Call:
         repos = [checkout.repo for checkout in work.home]
         writable = [
             *(repo.root for repo in repos if repo.root != work.cwd),
-            *step.agent.writable,
+            *self.spec.writable,
             *self.writable,
         ]
         if step.commit is None:
             writable += dict.fromkeys(folder for repo in repos for folder in (repo.common_dir, repo.git_dir))
         turns = step.script.resume if progress.resumes_turn else step.script.attempts[progress.played :]
+        conversation = None if self.reviews else progress.conversation
         return Request(
-            spec=step.agent,
+            spec=self.spec,
             step=step.id,
             attempt=progress.number,
             prompt=text,
@@ -78,8 +100,8 @@ class Call:
             },
             writable=tuple(writable),
             env={**step.env, **work.marks, **self.env},
-            conversation=progress.conversation,
-            totals=queries.conversation_totals(self.journal.db, progress.conversation),
+            conversation=conversation,
+            totals=queries.conversation_totals(self.journal.db, conversation),
             turn=turns[0] if turns else Turn(),
             pool=work.run.pool,
             log=work.log,
@@ -92,19 +114,27 @@ class Call:
         progress = self.work.progress
         match event:
             case Started(conversation, model):
-                if conversation:
+                if conversation and not self.reviews:
                     progress.conversation = conversation
                     self.work.save()
                 if model and model != self.model:
                     if self.model:
                         self.work.run.warn(self.step.id, f"the agent switched from {self.model} to {model}")
                     self.model = model
-                    self.journal.step(self.step.id, model=model)
+                    self.journal.call(self.number, model=model)
+                    if not self.reviews:
+                        self.journal.step(self.step.id, model=model)
                     self.journal.tell("agent.started", model, self.step.id)
             case Spent(usage, totals):
                 spent = self.spent_before.plus(usage)._asdict()
-                known = {"conversation": progress.conversation, "totals": totals} if totals else {}
-                self.journal.attempt(self.step.id, progress.seq, **spent, **known)
+                known = (
+                    {"conversation": progress.conversation, "totals": totals}
+                    if totals and not self.reviews
+                    else {}
+                )
+                with self.journal.together():
+                    self.journal.attempt(self.step.id, progress.seq, **spent, **known)
+                    self.journal.call(self.number, **usage._asdict())
                 self.journal.tell(
                     "agent.usage",
                     " ".join(f"{k}={v}" for k, v in spent.items() if v is not None),

@@ -7,6 +7,7 @@ from msgspec import Struct
 
 from treadle.agents.base import AgentError
 from treadle.checks.site import Result
+from treadle.plan.model import AgentSpec, Step
 from treadle.plan.recovery import Recovery, Retry
 
 HOUR = 3600
@@ -90,6 +91,12 @@ def decide(history: Sequence[Past], verdict: Verdict, policy: Recovery, now: flo
     return _after_error(history, error, verdict, policy)
 
 
+def agent_after(history: Sequence[Past], step: Step) -> AgentSpec:
+    """The step's own agent has the first repair, unless those in `escalate` need them all."""
+    own = step.recovery.repair.max_attempts > len(step.escalate)
+    return (step.agent, *step.escalate)[max(0, min(_count(history, "repair") - own, len(step.escalate)))]
+
+
 def _before_checks(
     history: Sequence[Past], error: AgentError, resumable: bool, policy: Recovery, now: float
 ) -> Decision | None:
@@ -140,7 +147,7 @@ def _retry_limit(error: AgentError, retry: Retry) -> int:
 
 
 def _can_repair(history: Sequence[Past], verdict: Verdict, policy: Recovery) -> bool:
-    entitled = verdict.has_checks or verdict.failed_on in ("hook", "conflict")
+    entitled = verdict.has_checks or verdict.failed_on in ("hook", "conflict", "review")
     return entitled and policy.repair.enabled and _count(history, "repair") < policy.repair.max_attempts
 
 

@@ -2,24 +2,22 @@
 
 import asyncio
 import json
-import random
 import time
 
 from treadle.checks.site import Result
-from treadle.engine import approval, control, endings, land, merge, resume
+from treadle.engine import approval, control, endings, land, merge, resume, waits
 from treadle.engine.attempt import attempt, close_attempt
 from treadle.engine.decide import Decision, Failure, Past
 from treadle.engine.judge import judge
 from treadle.engine.prepare import prepare
 from treadle.engine.prompt import repair_advice, retry_advice
 from treadle.engine.proof import landing_of
+from treadle.engine.review import reviewed
 from treadle.engine.work import Work
 from treadle.git.hooks import Refusal
 from treadle.journal import queries
 
 _DIFF_LINES = 400
-#: When one lane meets one of these, the others on that agent wait too.
-_LIMITS = ("usage_limit", "provider_rate_limit")
 
 
 async def run_step(work: Work, resumed: bool) -> Failure | None:
@@ -32,11 +30,14 @@ async def run_step(work: Work, resumed: bool) -> Failure | None:
 
 
 async def _run(work: Work, resumed: bool) -> Failure | None:
+    if resumed and work.step.escalate:
+        _recall_agent(work)
     if resumed and work.progress.phase == "landing" and (commits := await land.finish_landing(work)):
         landing = landing_of(work)
         landing.commits = commits
         for name, checkout, tree in zip(work.step.repos, work.home, work.progress.trees, strict=True):
             landing.changes[name] = await checkout.repo.changes(checkout.base.tree, tree)
+        _dismiss_successor(work)
         return endings.passed(work, landing)
     if work.step.control and work.run.may_be_complete and not resumed and work.progress.iteration == 1:
         work.run.may_be_complete = False
@@ -46,12 +47,17 @@ async def _run(work: Work, resumed: bool) -> Failure | None:
     decision = await resume.pick_up(work) if resumed else None
     while True:
         if decision is None:
-            await _respect_limit(work)
+            await waits.respect_limit(work, work.step.agent)
             if spent := work.run.meter.spent():
                 return endings.out_of_budget(work, spent)
             if not (decision := await prepare(work)):
                 await attempt(work)
                 decision = await judge(work)
+        if decision.action == "pass":
+            if isinstance(verdict := await reviewed(work), Failure):
+                await work.keep()
+                return endings.out_of_budget(work, verdict)
+            decision = verdict
         if decision.action == "pass":
             if asked := await approval.for_step(work):
                 await work.put_back(work.progress.trees, by="the hook and the checks")
@@ -63,9 +69,24 @@ async def _run(work: Work, resumed: bool) -> Failure | None:
             decision = outcome
         await work.rest()
         if decision.action in ("fail", "block"):
+            _dismiss_successor(work)
             return endings.ended(work, decision)
         await _recover(work, decision)
         decision = None
+
+
+def _recall_agent(work: Work) -> None:
+    """A start names each step's own agent in the journal, though another may have taken over."""
+    work.read_amendments()
+    calls = queries.calls(work.run.journal.db, work.run.id).get(work.step.id, [])
+    if last := next((call for call in reversed(calls) if call.purpose == "work"), None):
+        work.run.journal.step(work.step.id, agent=last.agent.partition(":")[0], model=last.model)
+
+
+def _dismiss_successor(work: Work) -> None:
+    """Whoever went on in the conversation of an escalated repair might inherit its model."""
+    if work.step.escalate and work.step.agent != work.run.steps[work.step.id].agent:
+        work.progress.conversation = None
 
 
 async def _land(work: Work) -> Decision | Failure | None:
@@ -92,6 +113,7 @@ async def _land(work: Work) -> Decision | Failure | None:
                 return Decision("fail", Failure("hook", f"the {refusal.who} refused the commit", halts=True))
             if commits is not None:
                 landing.commits = commits
+                _dismiss_successor(work)
                 outcome = endings.passed(work, landing)
                 await land.post_commit(work)
                 await _show_diff(work)
@@ -118,17 +140,11 @@ async def _recover(work: Work, decision: Decision) -> None:
     assert failure
     progress.history.append(Past(action, failure.code, decision.delay))
     progress.answer = None
-    delay = decision.delay * (
-        random.uniform(0.5, 1) if step.recovery.retry.jitter and action != "wait" else 1
-    )
-    until = time.time() + delay
-    if failure.code in _LIMITS:
-        limits = work.run.limits
-        limits[step.agent.name] = max(limits.get(step.agent.name, (0, "")), (until, failure.text))
+    until = waits.due(work, step.agent, decision)
     if action == "wait":
         progress.waited = True
         work.save(activity=None)
-        await _wait(work, failure.text, until)
+        await waits.wait(work, failure.text, until)
         return
     assert action == "retry" or action == "repair" or action == "resume"
     if action != "resume":
@@ -144,31 +160,17 @@ async def _recover(work: Work, decision: Decision) -> None:
         progress.played += 1
         if not step.shared or failure.code == "context_full":
             progress.conversation = None
+    work.read_amendments()
+    successor = work.step.agent
+    if successor != step.agent:
+        progress.agent, progress.conversation = successor.name, None
     with work.run.journal.together():
         close_attempt(work, "failed", failure.code)
         progress.kind = action
         work.run.working(step)
         work.save(activity=None)
+        delay = until - time.time()
         text = f"{failure.text}; {action} {f'in {delay:.1f} s' if delay >= 0.1 else 'follows'}"
+        text += f", escalated to {successor.label}" if successor != step.agent else ""
         work.run.journal.event("prompt.recovering", text, step.id, "warning")
-    await _sleep_until(work, until)
-
-
-async def _respect_limit(work: Work) -> None:
-    until, said = work.run.limits.get(work.step.agent.name, (0, ""))
-    while until > time.time() and work.run.meter.seconds_left > 0:
-        await _wait(work, said, until)
-        work.run.working(work.step)
-        until, said = work.run.limits[work.step.agent.name]
-
-
-async def _wait(work: Work, why: str, until: float) -> None:
-    when = time.strftime("%Y-%m-%d %H:%M:%S %Z", time.localtime(until))
-    work.run.waiting(work.step, f"until {when}: {why}", until)
-    await _sleep_until(work, until)
-
-
-async def _sleep_until(work: Work, until: float) -> None:
-    """By the wall clock, so that a limit which resets while the machine sleeps is seen to."""
-    while (left := min(until - time.time(), work.run.meter.seconds_left)) > 0:
-        await asyncio.sleep(min(left, 30))
+    await waits.sleep_until(work, until)

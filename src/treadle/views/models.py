@@ -1,0 +1,25 @@
+"""Which agents and models a run used."""
+
+from treadle.journal.records import AgentCall, ModelUsage, RunStatus, StepStatus, by_model
+from treadle.views.text import spend, table
+
+_NAME_SIZE = 40
+
+
+def _name(one: AgentCall | ModelUsage) -> str:
+    name = " ".join((f"{one.agent}:{one.model}" if one.model else one.agent).split())
+    return name if len(name) <= _NAME_SIZE else f"{name[: _NAME_SIZE - 1]}…"
+
+
+def credits(step: StepStatus) -> list[str]:
+    """Who did the work and who was asked to review it, where the step has had several agents or models."""
+    last = {call.purpose: _name(call) for call in step.calls}
+    words = {"work": "by", "review": "review by"}
+    several = len(step.usage_by_model) > 1 or "review" in last
+    return [f"{words[purpose]} {name}" for purpose, name in last.items() if several]
+
+
+def usage_lines(run: RunStatus) -> list[str]:
+    used = by_model(call for step in run.steps for call in step.calls)
+    rows = [[_name(one), spend(one.usage) or "usage unavailable"] for one in used]
+    return table(rows, "  ") if len(rows) > 1 else []
