@@ -159,7 +159,6 @@ recovery: {repair: {max_attempts: 1}}""",
     assert (step.commit, step.allow_empty, step.recovery.repair.max_attempts) == ("fix: fines", False, 1)
 
 
-LATER = "is not supported by this version"
 BAD_KEYS = [
     ("alowed_paths: [a]", 2, "unknown key 'alowed_paths'\n  did you mean 'allowed_paths'?"),
     ("engine:\n  modle: x", 3, "did you mean 'model'?"),
@@ -209,9 +208,6 @@ BAD_KEYS = [
     ("commit: false", 2, "--no-commit"),
     ("commit: fix: it", 2, "put quotes around"),
     ("recovery:\n  retry:\n    max_attempts: -1", 4, "a whole number"),
-    ("review: claude", 2, f"'review' {LATER}"),
-    ("escalate: [claude]", 2, f"'escalate' {LATER}"),
-    ("engine: {max_cost: low}", 2, f"'max_cost' {LATER}"),
     ("engine:\n\tname: codex", 3, "tabs"),
     ("id:a", 2, "needs a space"),
     ("id:a\nlabels: []", 2, "needs a space"),
@@ -434,11 +430,9 @@ def test_a_role_gives_a_boundary_and_a_model(here):
         ("roles/lending.yaml", "id: loans", "lending.yaml:1: 'id' must be 'lending'"),
         ("roles/lending.yaml", "id: lending\nallowed_paths: [../x]", "lending.yaml:2: 'allowed_paths'"),
         ("roles/lending.yaml", "```yaml\nid: lending\n```", "remove the lines of backticks"),
-        ("roles/lending.yaml", "id: lending\nruntime: {max_cost: low}", LATER),
         ("project.yaml", "roles: [other]", "10-a.md:2: the role 'lending' is not listed"),
         ("project.yaml", None, "the role 'lending' is not listed"),
         ("roles/lending.yaml", None, "the role 'lending' has no file"),
-        ("models.yaml", "version: 1", LATER),
     ],
 )
 def test_a_bad_role_is_one_problem(here, path, text, expected):

@@ -32,10 +32,7 @@ def asked(step: Step) -> str:
 async def attempt(work: Work) -> None:
     """Call the agent. This takes the step from the phase `rest` to `judge`."""
     step, progress, run = work.step, work.progress, work.run
-    if progress.ignored is None:
-        progress.ignored = await bounds.survey(work)
-        for files, survey in zip(work.ignored, progress.ignored, strict=True):
-            files.copy_aside(survey)
+    await bounds.watch_ignored(work)
     if progress.agent != step.agent.name:
         progress.conversation = (
             run.conversations.get(step.agent.name)

@@ -75,6 +75,14 @@ async def submodule_edits(work: Work) -> list[Result]:
     )
 
 
+async def watch_ignored(work: Work) -> None:
+    """Before an agent runs."""
+    if work.progress.ignored is None:
+        work.progress.ignored = await survey(work)
+        for files, found in zip(work.ignored, work.progress.ignored, strict=True):
+            files.copy_aside(found)
+
+
 async def survey(work: Work) -> list[dict[str, str]]:
     """For each repository, the files that the step may not touch and that no snapshot shows."""
     if work.step.is_command:

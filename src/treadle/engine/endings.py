@@ -20,7 +20,7 @@ PRODUCT_BLOCKED = "product-blocked"
 AWAITING, AGAIN, FINISHED = "awaiting", "again", "finished"
 
 _CATEGORIES = {
-    **dict.fromkeys(("checks", "hook"), "product-test"),
+    **dict.fromkeys(("checks", "hook", "review"), "product-test"),
     **dict.fromkeys(("scope", "branch", "secret", "tangled"), "path-policy"),
     **dict.fromkeys(("blocked", "missing_report", "gate"), "completion-contract"),
     **dict.fromkeys(

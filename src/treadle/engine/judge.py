@@ -21,7 +21,7 @@ async def judge(work: Work, *, may_be_empty: bool = False) -> Decision:
         decision = await _judge(work, may_be_empty)
         if work.progress.phase != "checks":
             return decision
-        if decision.action == "pass" and await _branch_stood_still(work):
+        if decision.action == "pass" and await branch_stood_still(work):
             return decision
         if work.trees != work.progress.trees:  # a hook's or a check's files count only in a commit
             await work.put_back(work.progress.trees, by="the hook and the checks")
@@ -120,6 +120,6 @@ async def _fails_without_change(work: Work) -> bool:
     return work.progress.overridden
 
 
-async def _branch_stood_still(work: Work) -> bool:
+async def branch_stood_still(work: Work) -> bool:
     heads = [await checkout.repo.head() for checkout in work.home]
     return heads == [Head(tip, c.base.ref) for c, tip in zip(work.home, work.progress.tips, strict=True)]

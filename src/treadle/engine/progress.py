@@ -107,6 +107,8 @@ class Progress(msgspec.Struct, kw_only=True):
     primed: bool = False
     #: Whether it rests only for a person's answer.
     awaiting: bool = False
+    #: A digest of the work that its reviewer has passed.
+    reviewed: str = ""
 
     #: How many landings the run had when the step began, and how many its base has.
     ledger_start: int = 0

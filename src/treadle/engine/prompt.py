@@ -81,7 +81,7 @@ def first_prompt(step: Step, mask: Callable[[str], str] = str) -> str:
 
 def prompt(step: Step, progress: Progress, reports: Mapping[str, str], mask: Callable[[str], str]) -> str:
     if step.report == "none" and progress.resumes_turn:
-        return "Continue\n"
+        return step.resume_prompt
     parts = [first_prompt(step, mask)]
     parts += [_control(step.control, progress.iteration)] if step.control else []
     parts += [mask(progress.earlier_advice)] if progress.earlier_advice else []

@@ -9,6 +9,8 @@ from sqlite3 import Row
 
 from msgspec.structs import asdict, replace
 
+from treadle.agents import catalog
+from treadle.agents.base import Readiness
 from treadle.engine import environment, outset, preflight
 from treadle.engine.baseline import Baseline, project_checks
 from treadle.engine.budget import unmeasurable
@@ -22,7 +24,7 @@ from treadle.journal.database import connect
 from treadle.journal.recorder import Recorder
 from treadle.plan.digest import digest
 from treadle.plan.errors import Problem, Refused
-from treadle.plan.model import Plan
+from treadle.plan.model import Plan, with_each_agent
 from treadle.process.pool import Pool
 from treadle.process.secrets import Secrets
 
@@ -116,10 +118,7 @@ class Session:
         env = outset.variables(flow, self.id, plan.root, place.main.root, folder)
         self.pool.env |= env | await environment.source(flow, place.origin, env, plan.furnishing.timeout)
         self.secrets.learn(self.pool.env)
-        if (
-            self._sources
-            and (found := await preflight.check_agents(plan, self.past.todo, self.pool)).problems
-        ):
+        if self._sources and (found := await self._check_agents()).problems:
             raise Refused(*found.problems)
 
     @property
@@ -158,11 +157,19 @@ class Session:
         await self.place.move_to_worktree(self.plan, self.id, self.base.commit if self.base else None)
         await self.hold.take([self.place.main.root])
 
+    async def _check_agents(self) -> Readiness:
+        casts = with_each_agent(self.past.todo)
+        found = await preflight.check_agents(self.plan, casts, self.pool)
+        await catalog.check(
+            (step.agent for step in casts if step.model_needs), self.plan.root, self.pool, found
+        )
+        return found
+
     async def _preflight(self, in_use: bool) -> list[Problem]:
         plan, past, place = self.plan, self.past, self.place
-        found = await preflight.check_agents(plan, past.todo, self.pool)
+        found, casts = await self._check_agents(), with_each_agent(past.todo)
         self.warnings += found.warnings + preflight.check_copies(plan, self.in_worktree)
-        problems = ([] if self._sources else found.problems) + unmeasurable(plan.budget, past.todo)
+        problems = ([] if self._sources else found.problems) + unmeasurable(plan.budget, casts)
         for name, repo in place.repos.items():
             if not (steps := [step for step in past.todo if name in step.repos]):
                 continue

@@ -19,7 +19,7 @@ from treadle.git.locate import checkout_id
 from treadle.journal import queries
 from treadle.journal.decisions import decision_outcome, git_in, open_questions
 from treadle.journal.recorder import Recorder
-from treadle.plan.model import AFTER_THROUGH, Plan
+from treadle.plan.model import AFTER_THROUGH, Plan, with_each_agent
 
 #: A run's state, the reason, and the command to type next.
 Outcome = tuple[str, str | None, str]
@@ -65,9 +65,8 @@ def record_start(run: Run, session: Session) -> None:
             text += "To keep working there meanwhile, use --worktree"
         journal.event("run.started", text)
         journal.tell("run.view", str(plan.detail))
-        for spec in dict.fromkeys(
-            replace(step.agent, images=()) for step in past.todo if not step.is_command
-        ):
+        casts = with_each_agent([step for step in past.todo if not step.is_command])
+        for spec in dict.fromkeys(replace(step.agent, images=()) for step in casts):
             rights = f"sandbox {spec.sandbox}{', with network' if spec.network else ''}"
             journal.event(
                 "run.agent",

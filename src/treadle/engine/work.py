@@ -11,7 +11,7 @@ from msgspec.structs import replace
 
 from treadle.checks.ignored import IgnoredFiles
 from treadle.checks.site import Result
-from treadle.engine.decide import Failure
+from treadle.engine.decide import Failure, agent_after
 from treadle.engine.ledger import lasting
 from treadle.engine.progress import Progress
 from treadle.engine.run import Run
@@ -103,6 +103,10 @@ class Work:
             self.step = amended(
                 self.run.steps[self.step.id],
                 json.loads(self.run.secrets.unmask(json.dumps(edits), in_json=True)),
+            )
+        if self.step.escalate:
+            self.step = replace(
+                self.step, agent=agent_after(self.progress.history, self.run.steps[self.step.id])
             )
 
     def checkout(self, name: str) -> Checkout:

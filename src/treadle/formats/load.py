@@ -10,6 +10,7 @@ from msgspec.structs import asdict, replace
 
 from treadle.formats.files import Files
 from treadle.formats.folders import folder_steps, work_orders
+from treadle.formats.models import choose_models
 from treadle.formats.names import EXTENSIONS, plan_files
 from treadle.formats.packets.packet import read_packet
 from treadle.formats.project import Project
@@ -57,7 +58,7 @@ def load_plan(
         project, steps, habits = read_packet(files, paths[0], flags, lambda at: read_config(files, at, None))
     else:
         project, steps, habits = _read_slices(files, paths, tasks, root, flags)
-    config, root = project.config, project.root
+    config, root, steps = project.config, project.root, choose_models(project, steps)
     shown = {**habits.pop("detail", {}), **{key: value for key, value in asdict(flags).items() if value}}
     plan = Plan(
         repos={project.name: root},
@@ -98,9 +99,6 @@ def _read_slices(
 ) -> tuple[Project, list[Step], dict[str, Any]]:
     is_folder = len(paths) == 1 and paths[0].is_dir() and not flags.shared_context
     slicer = Slicer(Project(files, root, "repo", read_config(files, root, is_folder), flags))
-    if (models := root / ".promptgrinder/models.yaml").exists():
-        hint = "name each step's model under 'engine', and move this file away"
-        files.reader(models).problem(0, "models.yaml is not supported by this version of treadle", hint)
     if tasks or is_folder:
         return slicer.project, task_steps(slicer, tasks) if tasks else folder_steps(slicer, paths[0]), {}
     if not (orders := list(dict.fromkeys(file for path in paths for file in _below(path)))):

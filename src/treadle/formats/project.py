@@ -69,6 +69,8 @@ class Project:
             "must_fail_first": keys.must_fail_first and bool(own if self.config.must_fail_first else checks),
             "verify_first": "repair" if flags.repair else "skip" if verifies else None,
             "approve": keys.approve,
+            "review": keys.review,
+            "escalate": keys.escalate,
             "allow_empty": keys.allow_empty is not False,
             "control": control,
             "overridable": control is None,

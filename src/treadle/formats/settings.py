@@ -14,7 +14,7 @@ from treadle.formats import promptgrinder
 from treadle.formats.amounts import Count, Dollars, Tokens
 from treadle.formats.control import AgentControl, Execution
 from treadle.formats.files import Files
-from treadle.formats.schema import From, Reader, keys_of
+from treadle.formats.schema import From, Reader, keys_of, looks_misspelt
 from treadle.formats.values import Duration, InsidePath, Message, Pattern, PositiveDuration
 from treadle.formats.verify import Verify
 from treadle.plan.detail import LogMode, ToolOutput
@@ -42,13 +42,23 @@ def agent_spec(text: str) -> AgentSpec:
     return AgentSpec(name, program=rest) if name == "cmd" else AgentSpec(name, model=rest or None)
 
 
+def _reviewer(text: str) -> AgentSpec | None:
+    if text == "simulated":
+        raise ValueError("the simulated agent cannot judge a diff", "name a real agent")
+    return None if text.lower() in ("none", "false", "no", "off") else agent_spec(text)
+
+
+def _agent_or_model(text: str) -> AgentSpec:
+    """A model of the step's own agent has no name yet."""
+    word = text.partition(":")[0].strip()
+    return agent_spec(text) if not word or looks_misspelt(word, NAMES) else AgentSpec("", model=text.strip())
+
+
 Agent = Annotated[AgentSpec, From(str, agent_spec)]
 
 
 class StepDefaults(Struct, frozen=True, kw_only=True):
     """The keys that both a step and a config file may set."""
-
-    later: ClassVar[frozenset[str]] = frozenset({"review", "escalate"})
 
     effort: str | None = None
     sandbox: Sandbox = "workspace-write"
@@ -64,6 +74,8 @@ class StepDefaults(Struct, frozen=True, kw_only=True):
     protect: tuple[Pattern, ...] = ()
     must_fail_first: bool = False
     approve: bool = False
+    review: Annotated[AgentSpec | None, From(str, _reviewer)] = None
+    escalate: tuple[Annotated[AgentSpec, From(str, _agent_or_model)], ...] = ()
     check_retries: int = 0
     agent_control: AgentControl | None = None
     execution: Execution = Execution()
@@ -72,10 +84,12 @@ class StepDefaults(Struct, frozen=True, kw_only=True):
 class Config(StepDefaults, frozen=True, kw_only=True):
     """The keys of `config.yaml`."""
 
-    later = StepDefaults.later | {"notify"}
+    later: ClassVar = ("notify",)
 
     agent: Agent | None = None
     model: str | None = None
+    #: Which plans `models.yaml` holds for. Task lists count as slices.
+    model_policy: Literal["slices", "all"] = "slices"
     verify: Verify = ()
     #: The program for each agent, where it is not the one on PATH.
     programs: dict[str, str] = {}

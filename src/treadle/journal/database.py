@@ -70,6 +70,13 @@ CREATE TABLE attempts (
     PRIMARY KEY (run, step, seq)
 );
 CREATE INDEX attempts_by_conversation ON attempts (conversation) WHERE conversation IS NOT NULL;
+CREATE TABLE calls (                 -- each call of an agent, with its share of its attempt's usage
+    id INTEGER PRIMARY KEY, run TEXT NOT NULL, step TEXT NOT NULL, attempt INTEGER NOT NULL,
+    purpose TEXT NOT NULL, agent TEXT NOT NULL, model TEXT,
+    input_tokens INTEGER, cached_input_tokens INTEGER, output_tokens INTEGER, reasoning_tokens INTEGER,
+    cost_usd REAL
+);
+CREATE INDEX calls_by_run ON calls (run);
 CREATE TABLE landings (              -- a row each time that a step passes
     id INTEGER PRIMARY KEY, run TEXT NOT NULL, step TEXT NOT NULL,
     landing TEXT NOT NULL,           -- json: its edits

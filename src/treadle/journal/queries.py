@@ -11,6 +11,7 @@ from typing import Any
 from treadle.journal import directives
 from treadle.journal.home import control_folder, live_lock
 from treadle.journal.records import (
+    AgentCall,
     Approval,
     Attempt,
     ControlStatus,
@@ -19,6 +20,7 @@ from treadle.journal.records import (
     Request,
     RunStatus,
     StepStatus,
+    by_model,
 )
 from treadle.plan.usage import Usage
 from treadle.process import locks
@@ -115,6 +117,14 @@ def run_usage(db: Connection, run: str) -> Usage:
     return _usage(db.execute(f"SELECT {_SUMS} FROM attempts WHERE run = ?", (run,)).fetchone())
 
 
+def calls(db: Connection, run: str) -> dict[str, list[AgentCall]]:
+    found: dict[str, list[AgentCall]] = {}
+    for row in db.execute("SELECT * FROM calls WHERE run = ? ORDER BY id", (run,)):
+        call = AgentCall(row["attempt"], row["purpose"], row["agent"], row["model"], _usage(row))
+        found.setdefault(row["step"], []).append(call)
+    return found
+
+
 def sources(db: Connection, run: str) -> dict[str, str | None]:
     return dict(db.execute("SELECT path, digest FROM sources WHERE run = ?", (run,)).fetchall())
 
@@ -155,7 +165,8 @@ def run(db: Connection, run_id: str) -> RunStatus:
     attempts: dict[str, list[Row]] = {}
     for row in db.execute("SELECT * FROM attempts WHERE run = ? ORDER BY step, seq", (run_id,)):
         attempts.setdefault(row["step"], []).append(row)
-    steps = [_step(row, attempts.get(name, []), status) for name, row in step_rows(db, run_id).items()]
+    rows, made = step_rows(db, run_id).items(), calls(db, run_id)
+    steps = [_step(row, attempts.get(name, []), made.get(name, []), status) for name, row in rows]
     controlled = sorted(
         (step for step in steps if step.agent_control), key=lambda step: step.started_at or ""
     )
@@ -201,7 +212,7 @@ def _run(db: Connection, row: Row) -> RunStatus:
     )
 
 
-def _step(row: Row, attempts: list[Row], run: RunStatus) -> StepStatus:
+def _step(row: Row, attempts: list[Row], made: list[AgentCall], run: RunStatus) -> StepStatus:
     usage = Usage()
     for attempt in attempts:
         usage = usage.plus(_usage(attempt))
@@ -218,9 +229,11 @@ def _step(row: Row, attempts: list[Row], run: RunStatus) -> StepStatus:
             Attempt(a["kind"], "interrupted" if cut and a["state"] == "running" else a["state"], a["failure"])
             for a in attempts
         ],
+        calls=made,
         agent=row["agent"],
         model=row["model"],
         usage=usage._replace(cost_usd=usage.cost_usd and round(usage.cost_usd, 8)),
+        usage_by_model=by_model(made),
         labels=json.loads(row["labels"]),
         activity=row["activity"] if run.live else None,
         log=row["log"],

@@ -13,6 +13,8 @@ from treadle.journal.records import Event, EventType, Severity
 from treadle.process.secrets import Secrets
 
 Listener = Callable[[Event], None]
+#: Those that have rows for each run.
+_TABLES = "sources steps attempts calls landings requests events artifacts marks"
 
 
 class Recorder:
@@ -77,6 +79,12 @@ class Recorder:
     def attempt(self, step: str, seq: int, **columns: object) -> None:
         self._update("attempts", columns, {"run": self.id, "step": step, "seq": seq})
 
+    def add_call(self, step: str, **columns: object) -> int:
+        return self._insert("calls", {"run": self.id, "step": step, **columns})
+
+    def call(self, number: int, **columns: object) -> None:
+        self._update("calls", columns, {"id": number})
+
     def add_landing(self, step: str, landing: object, checks: object) -> None:
         self._insert("landings", {"run": self.id, "step": step, "landing": landing, "checks": checks})
 
@@ -122,16 +130,7 @@ class Recorder:
 
     def forget(self) -> None:
         with self.together():
-            for table in (
-                "sources",
-                "steps",
-                "attempts",
-                "landings",
-                "requests",
-                "events",
-                "artifacts",
-                "marks",
-            ):
+            for table in _TABLES.split():
                 self.db.execute(f"DELETE FROM {table} WHERE run = ?", (self.id,))
             self.db.execute("DELETE FROM runs WHERE id = ?", (self.id,))
 

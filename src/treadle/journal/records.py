@@ -1,5 +1,6 @@
 """What the journal says about runs. With `--json` these are printed field for field."""
 
+from collections.abc import Iterable
 from typing import Any, Literal, NamedTuple
 
 from treadle.plan.usage import Usage
@@ -15,6 +16,29 @@ class Attempt(NamedTuple):
     kind: AttemptKind
     state: Literal["running", "passed", "failed", "blocked", "interrupted"]
     failure: str | None
+
+
+class AgentCall(NamedTuple):
+    #: Its place in the step's `attempts`, from 1.
+    attempt: int
+    purpose: Literal["work", "review"]
+    agent: str
+    model: str | None
+    usage: Usage
+
+
+class ModelUsage(NamedTuple):
+    agent: str
+    model: str | None
+    usage: Usage
+
+
+def by_model(calls: Iterable[AgentCall]) -> list[ModelUsage]:
+    sums: dict[tuple[str, str | None], Usage] = {}
+    for call in calls:
+        usage = sums.get((call.agent, call.model), Usage()).plus(call.usage)
+        sums[call.agent, call.model] = usage._replace(cost_usd=usage.cost_usd and round(usage.cost_usd, 8))
+    return [ModelUsage(*key, usage) for key, usage in sums.items()]
 
 
 class FailedCheck(NamedTuple):
@@ -67,9 +91,12 @@ class StepStatus(NamedTuple):
     reason: str | None
     commits: list[str]
     attempts: list[Attempt]
+    calls: list[AgentCall]
+    #: The agent and the model that worked on it last.
     agent: str
     model: str | None
     usage: Usage
+    usage_by_model: list[ModelUsage]
     labels: list[str]
     #: What the agent is doing now.
     activity: str | None
@@ -135,7 +162,8 @@ class RunStatus(NamedTuple):
 EventType = Literal[
     "run.started", "run.agent", "run.ended", "run.landed", "warning",
     "step.started", "step.waiting", "step.merged", "step.iterated", "step.passed", "step.failed",
-    "step.blocked", "step.child", "step.approved", "step.rejected", "attempt.started", "prompt.recovering",
+    "step.blocked", "step.approved", "step.rejected", "attempt.started", "prompt.recovering",
+    "review.started", "review.passed", "step.child",
     "work.folded", "work.put_back", "work.cleared", "work.resumed",
     "control.steer", "control.amend", "control.relax", "control.view",
     "run.view", "step.diff", "agent.started", "agent.usage", "agent.output",

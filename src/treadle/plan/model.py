@@ -18,6 +18,7 @@ from treadle.plan.script import Script
 
 Sandbox = Literal["read-only", "workspace-write", "danger-full-access"]
 Approval = Literal["never", "on-failure", "on-request", "untrusted"]
+Cost = Literal["low", "medium", "high"]
 
 AFTER_THROUGH = "after --through"
 
@@ -54,6 +55,23 @@ class AgentSpec(Struct, frozen=True):
 
     def __str__(self) -> str:
         return f"{self.name}:{self.model}" if self.model else self.name
+
+    @property
+    def label(self) -> str:
+        """As a person writes it, which tells two commands apart."""
+        return f"{self.name}:{self.program}" if self.name in ("cmd", "acp") else str(self)
+
+
+class ModelNeeds(Struct, frozen=True):
+    """What a step asks of its model, and the line at which it does."""
+
+    max_cost: Cost | None = None
+    capabilities: tuple[str, ...] = ()
+    line: int = 0
+
+    @property
+    def asks(self) -> bool:
+        return bool(self.max_cost or self.capabilities)
 
 
 class Scope(Struct, frozen=True):
@@ -151,6 +169,11 @@ class Step(Struct, frozen=True, kw_only=True):
     cwd: str = "."
     env: dict[str, str] = {}
     agent: AgentSpec
+    #: `None` where neither `models.yaml` nor the agent's catalog has a say.
+    model_needs: ModelNeeds | None = None
+    #: The agents for its later repairs, and the one that judges its diff.
+    escalate: tuple[AgentSpec, ...] = ()
+    review: AgentSpec | None = None
     script: Script = Script()
     #: Whether it goes on in the conversation of the last step that passed.
     shared: bool = False
@@ -206,6 +229,11 @@ class Step(Struct, frozen=True, kw_only=True):
         )
         projects = replace(own, repo=self.project_repo, cwd=".", env={})
         return [replace(projects if one in self.project_checks else own, clause=one) for one in clauses]
+
+
+def with_each_agent(steps: Iterable[Step]) -> list[Step]:
+    """Each step, once for every agent that may be called for it."""
+    return [replace(s, agent=spec) for s in steps for spec in (s.agent, *s.escalate, s.review) if spec]
 
 
 class Plan(Struct, frozen=True, kw_only=True):

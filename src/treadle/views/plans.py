@@ -24,6 +24,8 @@ def _step(step: Step) -> dict[str, Any]:
         "depends_on": step.needs,
         "agent": step.agent.name,
         "model": step.agent.model,
+        "escalate": [spec.label for spec in step.escalate],
+        "review": step.review and step.review.label,
         "effort": step.agent.effort,
         "sandbox": step.agent.sandbox,
         "network": step.agent.network,
@@ -57,6 +59,8 @@ def lines(plan: Plan, todo: Collection[str] | None = None) -> list[str]:
                 "agent",
                 f"{step.agent}, sandbox {step.agent.sandbox}{', with network' if step.agent.network else ''}",
             ),
+            ("escalate", ", ".join(spec.label for spec in step.escalate)),
+            ("review", step.review and step.review.label),
             ("role", step.role),
             (
                 "works in",

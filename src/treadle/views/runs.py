@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Sequence
 
 from treadle.journal.records import Approval, Event, RunStatus, StepStatus
+from treadle.views import models
 from treadle.views.text import MARKS, clock, counted, indented, length, span, spend, table
 
 _REPORT_LABELS = {
@@ -26,6 +27,7 @@ def step_cells(step: StepStatus, run: RunStatus) -> list[str]:
     """Its name, state, time and spend, and a word on where it stands."""
     notes = [step.proof or "", *(commit[:10] for commit in step.commits)]
     notes += [counted(len(step.attempts), "attempt")] if len(step.attempts) > 1 else []
+    notes += models.credits(step)
     if control := step.agent_control:
         notes.append(f"iteration {control.iteration} of {control.max_iterations}")
         if at := control.progress:
@@ -71,6 +73,7 @@ def status(run: RunStatus) -> list[str]:
         f"Run {run.id} {'is ' if run.live else ''}{run.state}{f': {run.reason}' if run.reason else ''}",
     ]
     lines.append(f"{tally(run)}; {length(run.elapsed_seconds)}; {spend(run.usage) or 'usage unavailable'}")
+    lines += models.usage_lines(run)
     cut = next((step for step in run.steps if step.state == "pending" and step.log), None)
     lines += [f"Log: {cut.log}"] if cut and not run.live else []
     return [*lines, f"Next: {run.next or f'treadle logs {run.id} --follow'}"]
