@@ -66,9 +66,9 @@ def decide(history: Sequence[Past], verdict: Verdict, policy: Recovery, now: flo
         return Decision("block" if verdict.breach.code == "tangled" else "fail", verdict.breach)
     if verdict.bad_news:
         asked = _count(history, "retry") < policy.recovery_attempts
-        return Decision(
-            "retry" if asked else "block", Failure("blocked", f"the agent reported {verdict.bad_news}")
-        )
+        news = verdict.bad_news
+        said = news if news.startswith("BAIL") else f"the agent reported {news}"  # a command can bail too
+        return Decision("retry" if asked else "block", Failure("blocked", said))
     if error and (early := _before_checks(history, error, verdict.resumable, policy, now)):
         return early
 

@@ -31,7 +31,8 @@ async def reviewed(work: Work) -> Decision | Failure:
     """What becomes of a `pass`; a `Failure` is a budget that ran out. The trees are left as by `judge`."""
     progress = work.progress
     for _ in range(JUDGINGS):
-        reviewer = work.step.review
+        # A stage may have made only artifacts.
+        reviewer = work.step.review if work.changed or not work.step.wiring else None
         if not reviewer or progress.unaided or progress.reviewed == _subject(work, reviewer):
             return Decision("pass")
         outcome = await _review(work, reviewer)

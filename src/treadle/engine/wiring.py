@@ -50,9 +50,12 @@ async def wired(
         path.unlink(missing_ok=True)
     step = replace(step, wiring=replace(wiring, writes=tuple(writes), bail=bail))
     if not step.is_command:
-        agent = replace(agent, model=agent.model and model, writable=(*agent.writable, store.folder))
+        agent, *later = (
+            replace(spec, writable=(*spec.writable, store.folder))
+            for spec in (replace(agent, model=agent.model and model), *step.escalate)
+        )
         env = step.env | {"TREADLE_STAGE": wiring.name}
-        return replace(step, agent=agent, body=words().fill(step.body), env=env)
+        return replace(step, agent=agent, escalate=tuple(later), body=words().fill(step.body), env=env)
     if wiring.child:
         return replace(step, agent=replace(agent, args=tuple(f"{k}={v}" for k, v in given.items())))
     try:

@@ -70,12 +70,12 @@ class Policy(Struct, frozen=True):
 def choose_models(project: Project, steps: list[Step]) -> list[Step]:
     """The steps, each with its agent, escalation and reviewer settled. Problems go to `project.files`."""
     if project.config.model_policy == "all":
-        steps = [replace(step, model_needs=step.model_needs or ModelNeeds()) for step in steps]
+        steps = [s if s.is_command else replace(s, model_needs=s.model_needs or ModelNeeds()) for s in steps]
     try:
         policy = _read(project) if any(step.model_needs for step in steps) else None
     except Invalid:
         return steps
-    return [step if step.skip else _settled(project, policy, step) for step in steps]
+    return [step if step.skip or step.is_command else _settled(project, policy, step) for step in steps]
 
 
 def _read(project: Project) -> Policy | None:
@@ -106,7 +106,7 @@ def _settled(project: Project, policy: Policy | None, step: Step) -> Step:
     line = needs.line if needs else 0
 
     def chosen(spec: AgentSpec, needs: ModelNeeds | None, key: str = "") -> AgentSpec:
-        if spec.name == "cmd":
+        if spec.name in ("cmd", "streamed"):
             if spec.model:
                 reader.problem(line, f"{key}a cmd: agent takes no model", f"write AGENT:{spec.model}")
             elif needs and policy:
