@@ -9,7 +9,7 @@ from sqlite3 import Connection
 
 from treadle.api.options import StrPath
 from treadle.git.locate import checkout_id, find_root
-from treadle.journal import home, queries
+from treadle.journal import home, queries, workspaces
 from treadle.plan.errors import Problem, Refused, some, suggest
 from treadle.plan.naming import MANIFEST, plan_key
 
@@ -24,14 +24,38 @@ def repository(repo: StrPath | None, near: Sequence[Path] = ()) -> Path | None:
 
 
 def find_run(db: Connection, word: StrPath | None, repo: StrPath | None = None) -> str:
-    """`word` is an id, a unique prefix of one, or a plan's path. Left out, it is the latest run here."""
+    """`word` is an id or its unique prefix, a plan's path or a workspace. Left out, the latest run here."""
     name = None if word is None else os.fspath(word)
     ids = queries.ids_with_prefix(db, name) if name else []
     if name in ids:
         return str(name)
+    place = name or ("." if repo is None and Path(MANIFEST).exists() else None)
+    own = _latest(db, place, repo)
+    if name:
+        space = workspaces.named(db, name)
+    else:
+        space = None if own else workspaces.around(db, Path(repo or ".").resolve())
+    if found := [run for run in (own, space and workspaces.latest_run(db, space)) if run]:
+        return max(found, key=lambda run: queries.run_row(db, run)["started_at"])
+    if space:
+        raise Refused(
+            Problem(f"the workspace {space.id} has no run yet", f"start one: treadle start {space.id}")
+        )
+    if place and Path(place).expanduser().exists():
+        raise Refused(Problem(f"{place} has no run yet", f"start one: treadle run {place}"))
+    if len(ids) == 1:
+        return ids[0]
+    if ids:
+        raise Refused(Problem(f"{name!r} is the start of several runs' ids: {some(ids)}"))
+    if name is None:
+        hint = "start one: treadle run PLAN; see all: treadle list"
+        raise Refused(Problem("there is no run in this repository", hint))
+    raise Refused(Problem(f"no run has the id or the plan {name!r}", "see all runs: treadle list"))
+
+
+def _latest(db: Connection, name: str | None, repo: StrPath | None) -> str | None:
+    """The latest run of the plan at a path, or with no path the latest here."""
     paths = [Path(name).expanduser().resolve()] if name else []
-    if not name and repo is None and Path(MANIFEST).exists():
-        return find_run(db, ".")
     for root in filter(None, (repository(repo), repository(repo, paths), *map(find_root, paths))):
         if not name and root.parent.parent == home.worktrees("") and queries.run_row(db, root.parent.name):
             return root.parent.name  # we are in one of that run's worktrees
@@ -40,19 +64,26 @@ def find_run(db: Connection, word: StrPath | None, repo: StrPath | None = None) 
     for place in paths or filter(None, (Path(repo or ".").resolve(), repository(repo))):
         if found := queries.latest_at(db, str(place.parent if place.name == MANIFEST else place)):
             return found
-    if len(ids) == 1 and not paths[0].exists():
-        return ids[0]
-    if len(ids) > 1:
-        raise Refused(Problem(f"{name!r} is the start of several runs' ids: {some(ids)}"))
-    if name is None:
-        raise Refused(
-            Problem(
-                "there is no run in this repository", "start one: treadle run PLAN; see all: treadle list"
-            )
-        )
-    if paths[0].exists():
-        raise Refused(Problem(f"{name} has no run yet", f"start one: treadle run {name}"))
-    raise Refused(Problem(f"no run has the id or the plan {name!r}", "see all runs: treadle list"))
+    return None
+
+
+def whole_id(db: Connection, part: str) -> str:
+    """The one run id that holds `part`. If there is none, `part` itself."""
+    ids = [run for run in queries.ids_with_prefix(db, "") if part in run]
+    if len(ids) > 1 and part not in ids:
+        raise Refused(Problem(f"{part!r} is part of several runs' ids: {some(ids)}"))
+    return ids[0] if len(ids) == 1 else part
+
+
+def find_workspace(db: Connection, word: StrPath | None) -> workspaces.Prepared:
+    """`word` is its id or its manifest. Left out, it is the one that the current folder belongs to."""
+    name = word and os.path.expanduser(word)
+    if space := workspaces.named(db, name) if name else workspaces.around(db, Path.cwd()):
+        return space
+    if name and os.path.isfile(name):
+        raise Refused(Problem("it has not been prepared", f"next: treadle workspace prepare {name}", name))
+    cause = f"no workspace has the id {name!r}" if name else "this folder belongs to no workspace"
+    raise Refused(Problem(cause, suggest(name or "", (space.id for space in workspaces.every(db)))))
 
 
 def find_run_and_step(

@@ -9,6 +9,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from treadle.formats.files import Document, Files
+from treadle.formats.packets.binding import Binding
 from treadle.formats.packets.keys import Manifest, Repo, Shared
 from treadle.formats.schema import Invalid, Reader, keys_of
 from treadle.git.locate import find_root
@@ -99,7 +100,7 @@ class Repos(NamedTuple):
     findings: list[Finding]
 
 
-def read_repos(manifest: Manifest, folder: Path, reader: Reader) -> Repos:
+def read_repos(manifest: Manifest, folder: Path, reader: Reader, binding: Binding | None = None) -> Repos:
     given = manifest.repos
     listed = (
         [replace(repo, name=name) for name, repo in given.items()] if isinstance(given, dict) else list(given)
@@ -107,6 +108,8 @@ def read_repos(manifest: Manifest, folder: Path, reader: Reader) -> Repos:
     if any(not repo.name or repo.name == "packet" for repo in listed):
         reader.problem(0, "each of 'repos' needs a name, and that cannot be 'packet'")
     listed = sorted(listed, key=lambda repo: repo.name or "") or [Repo(folder.name, ".", default=True)]
+    if binding and (given or not folder.is_relative_to(binding.space.root)):
+        listed = [binding.repo(repo, reader) for repo in listed]
     flagged = [repo for repo in listed if repo.default]
     default = (flagged or listed)[0]
     found = Repos({}, {}, default.name or "", [], [])

@@ -11,6 +11,7 @@ from msgspec.structs import asdict, replace
 
 from treadle.formats.files import Files
 from treadle.formats.folders import MAX_STEPS
+from treadle.formats.packets.binding import bind
 from treadle.formats.packets.keys import PromptKeys
 from treadle.formats.packets.manifest import over, read_layers, read_repos
 from treadle.formats.packets.prompts import Prompts, prompt_files
@@ -22,6 +23,7 @@ from treadle.plan.model import Finding, Step
 from treadle.plan.naming import MANIFEST
 from treadle.plan.recovery import ErrorClass
 
+PROGRESS_LOG = ".prompt_runner/progress.log"
 _CLASS_ATTEMPTS: dict[ErrorClass, int] = {
     "protocol_error": 4,
     "transport_disconnect": 4,
@@ -37,7 +39,8 @@ def read_packet(
 ) -> tuple[Project, list[Step], dict[str, Any]]:
     """The project of its default repository, its steps, and the Plan's fields that are a packet's habits."""
     manifest, layers = read_layers(files, folder)
-    repos = read_repos(manifest, folder, files.reader(folder / MANIFEST))
+    binding = bind(files, folder, flags.workspace)
+    repos = read_repos(manifest, folder, files.reader(folder / MANIFEST), binding)
     name, root = next(iter(repos.roots.items()))
     project = Project(files, root, name, config_of(root), flags)
     defaults = PromptKeys(**project.defaults)
@@ -45,9 +48,9 @@ def read_packet(
     retry = replace(retry, class_attempts=_CLASS_ATTEMPTS | retry.class_attempts)
     defaults = replace(defaults, recovery=replace(defaults.recovery, retry=retry))
     for reader, node in layers:
-        defaults = over(defaults, reader, node)
+        defaults = over(defaults, reader, binding.node(node) if binding and node else node)
 
-    prompts = Prompts(project, folder, repos, defaults)
+    prompts = Prompts(project, folder, repos, defaults, binding)
     place = folder / Path(manifest.prompt_dir).expanduser() if (folder / MANIFEST).exists() else folder
     paths = prompt_files(place)
     findings = repos.findings
@@ -63,13 +66,18 @@ def read_packet(
     steps = [step for path in paths if (step := prompts.step(path))]
     if len(steps) == len(paths):
         _check_needs(steps, prompts)
+    # Outside a workspace, a packet that needs one can still be linted and shown.
+    unbound = [] if binding else [problem for problem in files.problems if problem.kind == "unknown_artifact"]
+    files.problems[:] = [problem for problem in files.problems if problem not in unbound]
+    log = binding.space.progress_log(folder) if binding else folder / PROGRESS_LOG
     habits = {
         "repos": repos.roots,
         "places": repos.places,
         "phases": manifest.phases,
-        "unready": tuple(repos.unready),
+        "unready": (*repos.unready, *unbound),
         "findings": (*findings, *prompts.findings),
-        "completed": _completed(files, folder / ".prompt_runner/progress.log"),
+        "completed": completed(files, log),
+        "keep_going": flags.keep_going or bool(binding and binding.space.keep_going),
         "strict_needs": True,
         "detail": asdict(manifest),
     }
@@ -109,7 +117,7 @@ def in_order(steps: list[Step]) -> list[Step]:
     return [steps[number] for number in placed]
 
 
-def _completed(files: Files, log: Path) -> frozenset[str]:
+def completed(files: Files, log: Path) -> frozenset[str]:
     """The last line for an id wins."""
     last = {}
     with suppress(Invalid):

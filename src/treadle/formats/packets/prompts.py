@@ -9,6 +9,7 @@ from msgspec.structs import replace
 
 from treadle.formats import verify
 from treadle.formats.files import Document
+from treadle.formats.packets.binding import Binding
 from treadle.formats.packets.keys import WEEK, PromptKeys
 from treadle.formats.packets.manifest import Repos, over
 from treadle.formats.packets.providers import agent_for
@@ -42,8 +43,11 @@ def _number(name: str) -> str:
 
 
 class Prompts:
-    def __init__(self, project: Project, folder: Path, repos: Repos, defaults: PromptKeys) -> None:
+    def __init__(
+        self, project: Project, folder: Path, repos: Repos, defaults: PromptKeys, binding: Binding | None
+    ) -> None:
         self.project, self.folder, self.repos, self.defaults = project, folder, repos, defaults
+        self.binding = binding
         self.findings: list[Finding] = []
         #: Where each step's `depends_on` is, for the messages about it.
         self.documents: dict[str, Document] = {}
@@ -54,7 +58,8 @@ class Prompts:
     def step(self, path: Path) -> Step | None:
         """`None` where the file cannot be read at all, which has been reported."""
         with suppress(Invalid):
-            return self._step(path, self.project.files.document(path, aliases=True))
+            document = self.project.files.document(path, aliases=True)
+            return self._step(path, self.binding.document(document) if self.binding else document)
         return None
 
     def _step(self, path: Path, document: Document) -> Step:
@@ -98,6 +103,8 @@ class Prompts:
             fields["control"] = replace(
                 control, completion=tuple(map(self._from_default, control.completion))
             )
+        if self.binding:
+            self.binding.guard((*checks, *(control.completion if control else ())), reader)
         scopes = {repo: self._scope(keys, repo, targets) for repo in repos}
         self._note(name, document, number, named, [key for key in INERT_KEYS if key in given])
         return Step(
@@ -108,7 +115,7 @@ class Prompts:
             phase=keys.phase,
             cwd=targets[0][1],
             env=env,
-            agent=agent,
+            agent=self.binding.agent(agent) if self.binding else agent,
             scope=scopes.pop(repos[0]),
             other_scopes=scopes,
             report="none",

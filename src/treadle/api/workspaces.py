@@ -1,0 +1,95 @@
+"""Workspaces. Each function takes a workspace's manifest or its id; left out, the current folder's."""
+
+import json
+import os
+from pathlib import Path
+from typing import Any, Unpack
+
+from treadle.api.detach import detach
+from treadle.api.find import find_workspace
+from treadle.api.options import Options, StrPath
+from treadle.api.waiting import wait_for
+from treadle.formats.packets.workspace import Workspace, read_workspace
+from treadle.journal import queries, workspaces
+from treadle.journal.database import connect
+from treadle.journal.records import RunStatus
+from treadle.journal.workspaces import Prepared
+from treadle.plan.errors import Problem, Refused
+from treadle.team import workspaces as spaces
+from treadle.team.workspace_doctor import IN_SCOPE, Diagnosis, diagnose
+
+
+def _read(workspace: StrPath | None) -> tuple[Workspace, Prepared]:
+    if workspace and (path := Path(workspace).expanduser()).is_file():
+        return read_workspace(path)
+    with connect() as db:
+        return read_workspace(Path(find_workspace(db, workspace).manifest))
+
+
+def plan_workspace(workspace: StrPath | None = None) -> dict[str, Any]:
+    """What `prepare_workspace` would make. Nothing is written."""
+    keys, space = _read(workspace)
+    repositories = {
+        name: {
+            "path": str(space.clone(name)),
+            "from": spaces.shown(spaces.cloned_from(repo)),
+            "remote": spaces.shown(repo.remote),
+            "ref": repo.ref,
+        }
+        for name, repo in keys.repositories.items()
+    }
+    places = {key: getattr(space, key) for key in ("id", "manifest", "root", "runtime_root", "packet")}
+    artifacts = {one.id: str(space.artifact(one.id)) for one in keys.contracts.artifacts}
+    return {**places, "repositories": repositories, "artifacts": artifacts}
+
+
+def prepare_workspace(workspace: StrPath | None = None) -> Prepared:
+    """Make the clones or fast-forward them, build the artifacts, and register the id."""
+    keys, space = _read(workspace)
+    with connect(create=True) as db:
+        return wait_for(spaces.prepare(db, keys, space))
+
+
+def check_workspace(workspace: StrPath | None = None) -> Diagnosis:
+    return wait_for(diagnose(*_read(workspace)))
+
+
+def list_workspaces() -> list[tuple[Prepared, RunStatus | None]]:
+    """Each prepared workspace, with its latest run."""
+    with connect() as db:
+        found = ((space, workspaces.latest_run(db, space)) for space in workspaces.every(db))
+        return [(space, queries.run(db, run) if run else None) for space, run in found]
+
+
+def import_state(workspace: StrPath | None, packet: StrPath, *, source: StrPath | None = None) -> list[str]:
+    """Count the prompts that were completed in a packet's own folder. Returns their ids."""
+    with connect() as db:
+        space, folder = find_workspace(db, workspace), Path(packet).expanduser().resolve()
+        return spaces.import_state(db, space, folder, Path(source).expanduser() if source else None)
+
+
+def start_workspace(
+    name: StrPath | None = None, packet: StrPath | None = None, **options: Unpack[Options]
+) -> RunStatus:
+    """Run its packet in the background, if the doctor finds no error."""
+    with connect() as db:
+        space = find_workspace(db, name)
+    found = check_workspace(space.manifest)
+    if not found.ready:
+        raise Refused(
+            *(Problem(check.summary, file=check.id) for check in found.checks if check.status == "error")
+        )
+    unit = f"--unit=treadle-{space.id}-{os.urandom(3).hex()}"
+    under = (*IN_SCOPE, unit, "--") if found.containment == "systemd_user" else ()
+    options["workspace"] = space.root
+    return detach(spaces.packet_of(space, packet), under=under, **options)
+
+
+def keep_sample(run: str | None, sample: dict[str, object]) -> None:
+    """If the run is a workspace's latest, add what `watch` saw to the record of it."""
+    with connect() as db:
+        for space in workspaces.every(db):
+            if run and workspaces.latest_run(db, space) == run:
+                (folder := Path(space.runtime_root, "acceptance")).mkdir(parents=True, exist_ok=True)
+                with open(folder / f"{run}.jsonl", "a") as file:
+                    file.write(json.dumps(sample) + "\n")
