@@ -1,9 +1,9 @@
-"""PromptGrinder's commands and flags."""
+"""What the three tools' commands and flags become."""
 
 import shlex
 
 import pytest
-from harness import eventually
+from harness import eventually, script
 
 import treadle
 from treadle.cli.spellings import rewrite
@@ -39,6 +39,52 @@ def test_their_words_become_ours(here):
         ("validate-folder p --template=codex", "validate p --no-commit"),
     ]:
         assert ours(theirs) == expected
+
+
+def test_as_a_tool_our_words_have_its_meaning(here):
+    here.write("orders/b.md", "Work.")
+    here.write("orders/deep/a.pg", "Work.")
+    shared = "--require-clean-git --rollback-on-failure --commit --shared-context"
+    for theirs, expected in [
+        ("promptgrinder run orders --repo .", "run orders/b.md orders/deep/a.pg --repo . --no-commit"),
+        ("promptgrinder run a.md --shared-context", f"run a.md {shared}"),
+        ("promptgrinder run a.md --commit-each", "run a.md --commit"),
+        ("promptgrinder validate orders", "validate orders --no-commit"),
+        ("promptgrinder events k3f", "events --tail 50 k3f"),
+        ("prompt_runner run D --phase 2", "run --all D --phase 2"),
+        ("prompt_runner run D --remaining", "run D --remaining"),
+        ("prompt_runner list", "list ."),
+        ("prompt_runner watch D --interval 5", "watch --interval 900 D --interval 5"),
+        ("gremlins", "list"),
+        ("gremlins --since 5m", "list --since 5m"),
+        ("gremlins k3f --json", "status k3f --json"),
+    ]:
+        assert ours(f"as {theirs}") == expected
+    with pytest.raises(treadle.Refused, match="did you mean 'gremlins'"):
+        ours("as gremlin")
+
+
+def test_gremlins_takes_any_part_of_an_id(here):
+    here.step("10-a")
+    run = treadle.run("plan", agent=here.agent).id
+    assert ours(f"as gremlins land --into . {run[2:]}") == f"land --into . {run}"
+    assert ours(f"land {run[2:]}") == f"land {run[2:]}"
+
+
+def test_launch_and_queue_get_their_words_as_typed():
+    for line in ("launch x --json --engine=v8 --folder f --template t", "queue add --detach --provider p"):
+        assert ours(line) == ours(f"as gremlins {line}") == line
+
+
+def test_promptgrinders_terminal_is_used_where_it_would_have_been(here, monkeypatch):
+    here.write(".ai/config.yaml", "terminal: {adapter: iterm}")
+    assert "iterm" not in ours("as promptgrinder run a.md")
+    script(here.bin / "osascript", "exit 1")
+    lines = ["as promptgrinder run a.md", "as promptgrinder run-folder p --detach"]
+    lines += ["as promptgrinder run-folder p", "run a.md"]
+    assert ["--terminal iterm" in ours(line) for line in lines] == [True, True, False, False]
+    monkeypatch.setenv("PROMPTGRINDER_HEADLESS", "1")
+    assert "iterm" not in ours(lines[0])
 
 
 def test_run_folder_settings_are_the_defaults_of_its_flags(here, monkeypatch):

@@ -1,10 +1,17 @@
-"""PromptGrinder's and Prompt Runner's commands and flags, rewritten to ours."""
+"""The three tools' commands and flags, rewritten to ours."""
+
+import os
+from collections.abc import Callable
 
 from treadle.cli import output
+from treadle.plan.capabilities import TOOLS
 from treadle.plan.errors import Problem, Refused, suggest
 
+#: A command and its words, and apart from them its switches.
+Words = tuple[list[str], dict[str, bool]]
+
 #: The longest match wins.
-_COMMANDS = {
+_COMMANDS: dict[tuple[str, ...], list[str]] = {
     ("sequence", "cancel"): ["stop"],
     ("sequence", "list"): ["list"],
     ("sequence",): ["status"],
@@ -19,17 +26,8 @@ _COMMANDS = {
     ("control", "contract"): ["amend"],
     ("control", "amend"): ["amend"],
     ("control", "relax"): ["amend"],
+    **{("workspace", name): [name] for name in ("start", "status", "watch", "stop")},
 }
-#: Prompt Runner's names for what this version can do.
-CAPABILITIES = [
-    "cli.strict_options",
-    *(f"selector.{name}" for name in ("explicit_many", "remaining", "lower_bound", "upper_bound")),
-    *(f"verifier.{name}" for name in ("argv", "typed_faults", "read_only")),
-    "events.append_only",
-    "sessions.owner_scoped",
-    "agent_control.linear",
-    "completion.agent_owned",
-]
 #: Flags that choose among values, and our words for each.
 _CHOICES: dict[str, dict[str, list[str]]] = {
     "--template": {"codex": []},
@@ -37,14 +35,15 @@ _CHOICES: dict[str, dict[str, list[str]]] = {
     "--runtime-store": {"file": [], "memory": ["--embedded"], "noop": ["--embedded"]},
     "--committer": {"git": ["--commit"], "noop": ["--no-commit"]},
 }
-#: Their own flags are spelt like some of the above, and mean something else.
-_AS_TYPED = ("packet", "profile", "prompt", "repo", "agent-control")
-_LATER = ("workspace", "start")
+#: Their own flags are spelt like some of these, and mean something else; or their words are the user's.
+_AS_TYPED = ("packet", "profile", "prompt", "repo", "agent-control", "launch", "queue")
+#: These load a packet. For the others, a workspace stands for its latest run.
+_TAKE_A_PACKET = ("run", "start", "plan", "validate", "verify")
 #: These take that tool's defaults.
 _FOLDER_COMMANDS = {"run-folder": "run", "validate-folder": "validate"}
 _FLAGS = {"--engine": "--agent", "--folder": "--plan", "--provider": "--agent"}
 _SAME = """--resume --fresh --require-clean-git --detach --dry-run --shared-context --rollback-on-failure
---render --events --follow --global --json --plain"""
+--render --events --follow --global --json --plain --parallel-worktrees"""
 #: Each switch, and our words for it when it is true and when it is false.
 _SWITCHES = {
     "--commit-each": ("--commit", "--no-commit"),
@@ -60,16 +59,35 @@ _TRUTHS = {"true": True, "t": True, "1": True, "false": False, "f": False, "0": 
 _STARTS = ("--resume", "--fresh", "--restart", "--no-resume")
 
 
+def invoked(argv: list[str]) -> list[str]:
+    """The words of a whole command line. A link of a tool's name stands for `treadle as TOOL`."""
+    name = os.path.basename(argv[0])
+    return ["as", name, *argv[1:]] if name in TOOLS else argv[1:]
+
+
 def rewrite(argv: list[str]) -> list[str]:
+    if argv[:1] != ["as"]:
+        return _rewrite(argv, lambda words, switches: (words, switches))
+    from treadle.cli import as_tool
+
+    tool, argv = "".join(argv[1:2]).replace("-", "_"), argv[2:]
+    if tool not in TOOLS:
+        raise Refused(Problem("write it as: treadle as TOOL COMMAND [ARGS]", suggest(tool, TOOLS)))
+    if tool == "gremlins":
+        return as_tool.gremlins(argv)
+    if tool == "prompt_runner":
+        return as_tool.prompt_runner(rewrite(argv) or ["help"])
+    words = _rewrite(argv, as_tool.promptgrinder) or ["help"]
+    in_foreground = "run-folder" in argv and "--detach" not in words
+    return words if in_foreground else as_tool.its_terminal(words)
+
+
+def _rewrite(argv: list[str], with_defaults: Callable[[list[str], dict[str, bool]], Words]) -> list[str]:
     if argv[:1] and argv[0] in _AS_TYPED:
         return argv
     words, switches, rest = _split(argv)
     if not words:
         return []
-    if words[0] in _LATER or "--workspace" in words:
-        raise Refused(
-            Problem("workspaces are not supported by this version of treadle", "to detach, use: run --detach")
-        )
     if words[0] == "sequence" and "current" in words:
         words.remove("current")
     for spelling, ours in _COMMANDS.items():
@@ -83,6 +101,7 @@ def rewrite(argv: list[str]) -> list[str]:
                 suggest("".join(words[1:2]), (k[1] for k in _COMMANDS if k[0] == "control")),
             )
         )
+    words, switches = with_defaults(_with_workspace(words), switches)
     if words[0] in _FOLDER_COMMANDS:
         words, switches = _with_folder_settings(words, switches)
     if words[0] in ("status", "stop") and "--plan" in words:
@@ -109,14 +128,31 @@ def _split(argv: list[str]) -> tuple[list[str], dict[str, bool], list[str]]:
             if value not in _CHOICES[flag]:
                 raise Refused(Problem(f"{flag} can only be {' or '.join(map(repr, _CHOICES[flag]))}"))
             words += _CHOICES[flag][value]
-        elif flag in (*_FLAGS, "--repo", "--resume-sequence"):
+        elif flag in (*_FLAGS, "--repo", "--resume-sequence", "--workspace", "--packet"):
             words += [_FLAGS.get(flag, flag), *([value] if equals else [])]
         else:
             words.append(word)
     return words, switches, todo[::-1]
 
 
-def _with_folder_settings(words: list[str], given: dict[str, bool]) -> tuple[list[str], dict[str, bool]]:
+def _with_workspace(words: list[str]) -> list[str]:
+    """`--workspace FILE [--packet DIR]`, as the command's first operand."""
+    if "--workspace" not in words:
+        return words
+    from treadle.api.find import find_workspace
+    from treadle.journal.database import connect
+
+    at = words.index("--workspace")
+    if not (named := words[at + 1 : at + 2]):
+        raise Refused(Problem("--workspace needs a manifest or an id"))
+    with connect() as db:
+        words = [words[0], find_workspace(db, named[0]).manifest, *words[1:at], *words[at + 2 :]]
+    if "--packet" in words and words[0] not in _TAKE_A_PACKET:
+        del words[(at := words.index("--packet")) : at + 2]
+    return words
+
+
+def _with_folder_settings(words: list[str], given: dict[str, bool]) -> Words:
     """Each key under `run_folder` is the default of the flag of that name."""
     from treadle.api.plans import run_folder_settings
 
