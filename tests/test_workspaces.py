@@ -183,6 +183,10 @@ def test_a_name_that_could_mean_two_things_is_refused(garden):
     treadle.prepare_workspace(garden.file)
     with pytest.raises(treadle.Refused, match="garden has no run yet"):
         treadle.status()
+    (unrelated := garden.file.parent / "unrelated").mkdir()
+    garden.site.git("init", str(unrelated))
+    with pytest.raises(treadle.Refused, match="no run in this repository"):
+        treadle.status(repo=unrelated)
     other = shutil.copy(garden.file, garden.file.with_name("other.yaml"))
     with pytest.raises(treadle.Refused, match=r"belongs to .*garden\.yaml"):
         treadle.prepare_workspace(other)

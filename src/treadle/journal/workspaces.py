@@ -79,17 +79,21 @@ def named(db: Connection, word: str) -> Prepared | None:
 def around(db: Connection, folder: Path) -> Prepared | None:
     """The one whose clones, sources or manifest's folder hold this folder."""
     spaces = every(db)
-    found = [space for space in spaces if folder.is_relative_to(space.root)] or [
-        space
-        for space in spaces
-        if any(
-            folder.is_relative_to(at) for at in (Path(space.manifest).parent, *space.sources.values()) if at
-        )
-    ]
+    found = [space for space in spaces if folder.is_relative_to(space.root)]
+    found = found or [space for space in spaces if _is_near(space, folder)]
     if len(found) > 1:
         cause = f"this folder belongs to several workspaces: {some(space.id for space in found)}"
         raise Refused(Problem(cause, "name one by its id"))
     return found[0] if found else None
+
+
+def _is_near(space: Prepared, folder: Path) -> bool:
+    if any(folder.is_relative_to(source) for source in space.sources.values() if source):
+        return True
+    # A manifest in the home folder must not claim every repository below it.
+    top = Path(space.manifest).parent
+    between = (place for place in (folder, *folder.parents) if top in place.parents)
+    return folder.is_relative_to(top) and not any((place / ".git").exists() for place in between)
 
 
 def latest_run(db: Connection, space: Prepared) -> str | None:
