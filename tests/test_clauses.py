@@ -321,7 +321,7 @@ def test_a_mistake_in_a_clause_is_refused_with_its_line(here):
         ("commands: {run: a, args: [b]}", "goes with 'exec'"),
         ("commands: {exec: a, env: {A=B: c}}", "not the name of a variable"),
         ("commands: {exec: '@repo:other/x'}", "unknown repository 'other'"),
-        ("commands: {exec: '@artifact:x'}", "not supported"),
+        ("commands: {exec: '@artifact:x'}", "nothing has built"),
         ("- echo done: yes", "reads this command as a mapping"),
         ("[ -f a.txt ]", "as a list"),
         ("- [ -f a.txt ]", "as a list"),

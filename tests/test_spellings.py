@@ -55,20 +55,11 @@ def test_as_a_tool_our_words_have_its_meaning(here):
         ("prompt_runner run D --remaining", "run D --remaining"),
         ("prompt_runner list", "list ."),
         ("prompt_runner watch D --interval 5", "watch --interval 900 D --interval 5"),
-        ("gremlins", "list"),
-        ("gremlins --since 5m", "list --since 5m"),
-        ("gremlins k3f --json", "status k3f --json"),
+        ("gremlins", "fleet"),
     ]:
         assert ours(f"as {theirs}") == expected
     with pytest.raises(treadle.Refused, match="did you mean 'gremlins'"):
         ours("as gremlin")
-
-
-def test_gremlins_takes_any_part_of_an_id(here):
-    here.step("10-a")
-    run = treadle.run("plan", agent=here.agent).id
-    assert ours(f"as gremlins land --into . {run[2:]}") == f"land --into . {run}"
-    assert ours(f"land {run[2:]}") == f"land {run[2:]}"
 
 
 def test_launch_and_queue_get_their_words_as_typed():

@@ -31,6 +31,14 @@ from treadle.api.scaffold import (
     new_prompt as new_prompt,
     sync_checklists as sync_checklists,
 )
+from treadle.api.workspaces import (
+    check_workspace as check_workspace,
+    import_state as import_state,
+    list_workspaces as list_workspaces,
+    plan_workspace as plan_workspace,
+    prepare_workspace as prepare_workspace,
+    start_workspace as start_workspace,
+)
 from treadle.engine.homecoming import Unlanded as Unlanded
 from treadle.journal.records import Event as Event, RunStatus as RunStatus, StepStatus as StepStatus
 from treadle.plan.errors import Refused as Refused, TreadleError as TreadleError

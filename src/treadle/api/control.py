@@ -162,8 +162,9 @@ def _find(db: Connection, target: StrPath | None, repo: StrPath | None) -> tuple
         plan = load(target or ".", **({"repo": repo} if repo else {}))  # type: ignore[arg-type]
         return plan.address, plan
     root = run_root(db, run, repo)
-    agent = json.loads(queries.run_row(db, run)["options"]).get("agent") or "simulated"
-    return run, load(run_paths(db, run, root), repo=root, agent=agent)
+    options = json.loads(queries.run_row(db, run)["options"])
+    agent, space = options.get("agent") or "simulated", options.get("workspace", "")
+    return run, load(run_paths(db, run, root), repo=root, agent=agent, workspace=space)
 
 
 def _edit(plan: Plan, step: Step, key: str, text: str | None) -> dict[str, Any]:

@@ -3,6 +3,7 @@
 import json
 import os
 import sys
+from collections.abc import Sequence
 from typing import Unpack
 
 from treadle.api.look import status
@@ -13,15 +14,22 @@ from treadle.process.daemon import start_runner
 
 
 def detach(
-    plan: PlanSource | None = None, *, run: StrPath | None = None, **options: Unpack[Options]
+    plan: PlanSource | None = None,
+    *,
+    run: StrPath | None = None,
+    under: Sequence[str] = (),
+    **options: Unpack[Options],
 ) -> RunStatus:
-    """Start `run`, or with no plan `resume`, in the background. This returns once the run has started."""
+    """Start `run`, or with no plan `resume`, in the background. This returns once the run has started.
+
+    `under` is a command that starts the runner, as `nice` would.
+    """
     request = {
         "plan": None if plan is None else as_paths(plan),
         "run": run,
         "options": {**options, "embedded": False},
     }
-    reply = json.loads(start_runner(json.dumps(request, default=os.fspath).encode()) or "{}")
+    reply = json.loads(start_runner(json.dumps(request, default=os.fspath).encode(), under) or "{}")
     if "problems" in reply:
         raise Refused(*(Problem(*problem) for problem in reply["problems"]))
     if "run" not in reply:

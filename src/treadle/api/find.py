@@ -67,14 +67,6 @@ def _latest(db: Connection, name: str | None, repo: StrPath | None) -> str | Non
     return None
 
 
-def whole_id(db: Connection, part: str) -> str:
-    """The one run id that holds `part`. If there is none, `part` itself."""
-    ids = [run for run in queries.ids_with_prefix(db, "") if part in run]
-    if len(ids) > 1 and part not in ids:
-        raise Refused(Problem(f"{part!r} is part of several runs' ids: {some(ids)}"))
-    return ids[0] if len(ids) == 1 else part
-
-
 def find_workspace(db: Connection, word: StrPath | None) -> workspaces.Prepared:
     """`word` is its id or its manifest. Left out, it is the one that the current folder belongs to."""
     name = word and os.path.expanduser(word)

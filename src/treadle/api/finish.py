@@ -1,6 +1,7 @@
 """What comes after a run: auditing it, and freeing what it holds."""
 
 import time
+from collections.abc import Callable
 from datetime import datetime
 from pathlib import Path
 from sqlite3 import Connection
@@ -70,7 +71,7 @@ def clean(
     *,
     older_than: str | None = None,
     everywhere: bool = False,
-    passed: bool | None = None,
+    only: Callable[[RunStatus], bool] | None = None,
     forget: bool = False,
     force: bool = False,
     dry_run: bool = False,
@@ -78,7 +79,7 @@ def clean(
 ) -> list[Freed]:
     """Free the worktrees, branches, refs and logs of ended runs. What they passed still counts.
 
-    `passed` picks those that did or did not pass, and `forget` deletes them as `remove` does.
+    `only` picks among them, and `forget` deletes them as `remove` does.
     """
     try:
         before = time.time() - age(older_than or "0")
@@ -91,13 +92,9 @@ def clean(
         over = [
             run for run in queries.runs(db, closed=True) if not run.live and (not here or _is_of(run, here))
         ]
-        over = [run for run in over if passed in (None, run.state == "passed")]
-        old = [run.id for run in over if datetime.fromisoformat(run.updated_at).timestamp() <= before]
-        found = [
-            freed
-            for run in old
-            if (freed := _free(db, run, "rm" if forget else "clean", force, dry_run)).freed
-        ]
+        old = [r.id for r in filter(only, over) if datetime.fromisoformat(r.updated_at).timestamp() <= before]
+        depth: Depth = "rm" if forget else "clean"
+        found = [freed for run in old if (freed := _free(db, run, depth, force, dry_run)).freed]
     for folder in scratch.abandoned(here):
         found.append(Freed(folder.name, True, [f"the worktree of a killed land or audit, in {folder}"], []))
         if not dry_run:

@@ -45,6 +45,7 @@ def stop(run: StrPath | None = None, *, repo: StrPath | None = None) -> RunStatu
         found = find_run(db, run, repo)
         home.ring(found, b"!")
         locks.is_held(home.live_lock(found), wait=not hosts_a_run())
+        locks.is_held(home.keepers_lock(found), wait=not hosts_a_run())  # if its runner was killed
         return queries.run(db, found)
 
 

@@ -61,6 +61,8 @@ class Options(TypedDict, total=False):
     only: Sequence[str]
     phase: int
     remaining: bool
+    #: The root of the workspace in whose clones a packet runs.
+    workspace: str
     from_step: str
     through: str
     log_mode: str

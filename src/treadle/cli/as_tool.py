@@ -4,18 +4,14 @@ import os
 import shutil
 from pathlib import Path
 
-from treadle.api.find import repository, whole_id
+from treadle.api.find import repository
 from treadle.journal import workspaces
 from treadle.journal.database import connect
 from treadle.plan.errors import Problem, Refused
 
 #: The flags of these commands that are followed by a value.
 _VALUED = """--repo --agent --sandbox --terminal --recovery-attempts --verify --from --through --model
---packet --interval --every --for --progress-timeout --pipeline --since --recent
---watch --graft --into"""
-_GREMLINS_WITH_ID = ("resume", "stop", "land", "rm", "close", "ack", "skip", "log")
-_GREMLINS_OTHER = ("launch", "artifacts", "clean", "prompt-for-assistant", "queue", "setup", "doctor")
-_HELP = ("help", "-h", "--help", "--version")
+--packet --interval --every --for --progress-timeout"""
 
 
 def _operands(words: list[str]) -> list[int]:
@@ -75,14 +71,3 @@ def prompt_runner(words: list[str]) -> list[str]:
             space = workspaces.named(db, named[0]) if named else workspaces.around(db, Path.cwd())
         return ["watch", *(("--for", "240m", "--every", "10m") if space else ("--interval", "900")), *rest]
     return words
-
-
-def gremlins(words: list[str]) -> list[str]:
-    """With no command it shows its fleet, or one run. An id may be any part of one."""
-    if words[:1] and words[0] in (*_GREMLINS_OTHER, *_HELP):
-        return words
-    if not words or words[0] not in _GREMLINS_WITH_ID:
-        words = ["status" if _operands(["", *words]) else "list", *words]
-    named = _operands(words)[:1]
-    with connect() as db:
-        return [whole_id(db, word) if at in named else word for at, word in enumerate(words)]

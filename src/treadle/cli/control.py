@@ -83,6 +83,7 @@ def watch_command(argv: list[str]) -> int:
     example: treadle watch --interval 60 --require-running
     """
     from treadle.api.health import health
+    from treadle.api.workspaces import keep_sample
 
     parser = Parser("watch", watch_command.__doc__)
     parser.run()
@@ -108,6 +109,7 @@ def watch_command(argv: list[str]) -> int:
         }
         raised = [flag for flag, holds in flags.items() if holds]
         samples.append(now._asdict() | {"flags": raised})
+        keep_sample(now.run, samples[-1])
         quiet = "?" if now.quiet_seconds is None else f"{now.quiet_seconds // 60}min"
         line = f"WATCH {now.time[11:16]}Z runner={now.runner} prompt={now.prompt or 'none'} quiet={quiet}"
         output.lines(

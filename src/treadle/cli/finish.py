@@ -147,7 +147,7 @@ def clean_command(argv: list[str]) -> int:
     found = finish.clean(
         older_than=args.older_than,
         everywhere=args.all,
-        passed=args.finished if args.failed != args.finished else None,
+        only=lambda run: args.failed == args.finished or args.finished == (run.state == "passed"),
         forget=args.state,
         force=args.force,
         dry_run=args.dry_run,

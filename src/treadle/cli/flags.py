@@ -7,6 +7,8 @@ from typing import cast
 
 from treadle.api.options import Options
 from treadle.cli.parser import Parser
+from treadle.cli.terminals import add_terminal_flag
+from treadle.cli.workspace_words import in_workspace
 from treadle.plan.errors import Problem, Refused
 from treadle.plan.naming import is_packet
 
@@ -14,10 +16,12 @@ from treadle.plan.naming import is_packet
 def add_plan(parser: Parser) -> None:
     help = "a folder of steps or a packet, and then any steps to run alone; a pipeline; or work orders"
     parser.add_argument("plan", nargs="*", metavar="PLAN", help=help)
+    parser.add_argument("--packet", metavar="DIR", help="where PLAN is a workspace: the packet to run in it")
 
 
 def named_plan(args: Namespace) -> list[str]:
     """The plan's paths. Words after a folder that are not files are its steps, and go to `args.only`."""
+    args.plan = in_workspace(args.plan, args)
     first, *rest = args.plan or ["."]
     if not args.plan and not is_packet(Path()):
         raise Refused(Problem("no plan was named", "name a folder of steps, a packet, or a Markdown file"))
@@ -127,6 +131,7 @@ def add_run_flags(parser: Parser) -> None:
     pipeline("--parent", metavar="RUN", help="its boss")
     pipeline("-v", "--telemetry", action="store_true", help=SUPPRESS)
     parser.add_argument("--embedded", action="store_true", help=SUPPRESS)
+    add_terminal_flag(parser)
     parser.detail()
     parser.switch("--dry-run", "show what would run, and start nothing")
     parser.switch("--detach", "run in the background")

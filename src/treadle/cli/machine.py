@@ -4,6 +4,7 @@ import sys
 from argparse import Namespace
 
 from treadle.api import setup
+from treadle.api.aliases import make_aliases
 from treadle.api.defaults import defaults
 from treadle.api.doctor import TERMINALS, doctor
 from treadle.cli import output
@@ -41,7 +42,12 @@ def setup_command(argv: list[str]) -> int:
     parser.switch("--non-interactive", "never ask: without --yes, write nothing")
     parser.switch("--replace", "start your config file anew; needs --backup")
     parser.switch("--backup", "keep the old one beside it")
+    parser.switch("--aliases", "only link promptgrinder, prompt_runner and gremlins to treadle")
     args = parser.read(argv)
+    if args.aliases:
+        made = make_aliases(dry_run=args.dry_run)
+        output.document(documents.plain(made)) if args.json else output.lines(map(str, made))
+        return 0
     if args.replace and not args.backup:
         raise Refused(Problem("--replace would lose your config file", "add --backup"))
     found = doctor()

@@ -7,6 +7,7 @@ from importlib import import_module
 
 from treadle import __version__
 from treadle.cli import output, spellings
+from treadle.plan.capabilities import CAPABILITIES
 from treadle.plan.errors import Problem, Refused, TreadleError, suggest
 from treadle.views import documents
 
@@ -36,6 +37,7 @@ GROUPS = {
         "prompt-for-assistant": ("fleet", "print a guide for a coding assistant"),
         "logs": ("look", "show what the agents and checks printed"),
         "events": ("look", "show what happened, in order"),
+        "terminals": ("terminals", "list or close the windows that follow runs"),
         "watch": ("control", "print a line on a run's health, at intervals"),
         "view": ("control", "change how much a live run shows"),
         "diff": ("look", "show the changes of a run, a step or an attempt"),
@@ -55,6 +57,8 @@ GROUPS = {
         "profile": ("authoring", "list or make profiles"),
         "template": ("authoring", "list the templates"),
         "checklist": ("authoring", "write each contract as a checklist"),
+        "workspace": ("workspace", "prepare or check private clones for a packet"),
+        "start": ("workspace", "run a workspace's packet in the background"),
         "agent-control": ("agent_control", "for an agent: say what comes next"),
     },
     "Finish": {
@@ -62,6 +66,10 @@ GROUPS = {
         "close": ("finish", "free a run's worktrees, and hide it"),
         "rm": ("finish", "delete a run"),
         "clean": ("finish", "free what ended runs hold"),
+        "prune": ("upkeep", "free what finished runs of slices hold, everywhere"),
+        "reconcile": ("upkeep", "find the runs that died or went quiet"),
+        "complete": ("upkeep", "mark a run as passed, by hand"),
+        "fail": ("upkeep", "mark a run as failed, by hand"),
     },
     "Machine": {
         "setup": ("machine", "make the state folder and your config file"),
@@ -80,18 +88,22 @@ def usage() -> list[str]:
     ]
     for group, commands in GROUPS.items():
         lines += ["", group, *(f"  {name:<14} {summary}" for name, (_, summary) in commands.items())]
+    lines += [
+        "",
+        "With another tool's words and defaults: treadle as promptgrinder|prompt_runner|gremlins ...",
+    ]
     return [*lines, "", "New here? Try: treadle demo", "For a command's flags: treadle COMMAND --help"]
 
 
 def dispatch(argv: list[str]) -> int:
-    name, *rest = (argv if argv[:1] == ["launch"] else spellings.rewrite(argv)) or ["fleet", *argv]
+    name, *rest = spellings.rewrite(argv) or ["fleet", *argv]
     if name == "help" and rest:
         name, rest = rest[0], ["--help"]
     if name in ("help", "-h", "--help"):
         output.lines(usage())
         return 0
     if name in ("--version", "version", "capabilities"):
-        listed = spellings.CAPABILITIES if name == "capabilities" else []
+        listed = CAPABILITIES if name == "capabilities" else []
         if "--json" in rest:
             output.document({"version": __version__, **({"capabilities": listed} if listed else {})})
         else:
@@ -155,6 +167,6 @@ def _unexpected(error: Exception) -> tuple[int, str, str]:
 
 def console() -> None:
     gc.set_threshold(100_000)  # nearly all that start-up allocates lives to the end
-    code = main(sys.argv[1:])
+    code = main(spellings.invoked(sys.argv))
     gc.freeze()  # and need not be collected on the way out
     sys.exit(code)

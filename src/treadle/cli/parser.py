@@ -6,7 +6,7 @@ from typing import Any, NoReturn
 from treadle.plan.errors import Problem, Refused, suggest
 
 RUN_HELP = (
-    "a run's id, a unique prefix of it, or its plan's path (default: the latest run in this repository)"
+    "a run's id or its prefix, a plan's path, or a workspace (default: the latest run in this repository)"
 )
 
 

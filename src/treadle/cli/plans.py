@@ -9,6 +9,7 @@ from treadle.api.plans import Review, load
 from treadle.cli import output
 from treadle.cli.flags import add_plan, add_run_flags, named_plan, run_options
 from treadle.cli.parser import Parser
+from treadle.cli.workspace_words import in_workspace
 from treadle.plan.errors import Problem, Refused
 from treadle.plan.model import Plan
 from treadle.views import documents, plans
@@ -108,9 +109,11 @@ def verify_command(argv: list[str]) -> int:
         "target", nargs="?", metavar="PLAN|RUN", help="(default: the latest run in this repository)"
     )
     parser.add_argument("steps", nargs="*", default=[], metavar="STEP", help="only these steps")
+    parser.add_argument("--packet", metavar="DIR", help="for a workspace: the packet to check in it")
     add_run_flags(parser)
     args = parser.read(argv)
-    found = verify(args.target, args.steps, **run_options(args))
+    target, *steps = in_workspace([args.target, *args.steps], args) if args.target else [None]
+    found = verify(target, list(filter(None, steps)), **run_options(args))
     output.lines((f"warning: {warning}" for warning in found.warnings), sys.stderr)
     if args.json:
         output.document(documents.plain(found))

@@ -13,6 +13,7 @@ from treadle.cli import output
 from treadle.cli.flags import add_plan, add_run_flags, named_plan, run_options
 from treadle.cli.look import show_status
 from treadle.cli.parser import RUN_HELP, Parser
+from treadle.cli.terminals import check_terminal, open_terminal
 from treadle.journal.records import Event, RunStatus
 from treadle.plan.detail import Detail
 from treadle.plan.errors import Problem, Refused
@@ -92,6 +93,7 @@ def _start(plan: list[str] | None, args: Namespace) -> int:
         from treadle.cli.plans import show_validation
 
         return show_validation(plan, args, in_full=True)
+    check_terminal(args)
     if args.detach:
         from treadle.api.detach import detach
 
@@ -120,6 +122,7 @@ def attend(work: Callable[[Callable[[Event], None]], Awaitable[RunStatus]], args
             nonlocal detail
             if event.type == "run.started":
                 started.append(event.run)
+                open_terminal(event.run, args)
             if event.type == "run.view":
                 detail = detail.changed(event.text)
             if (text := shown(event, detail)) is None:
@@ -144,6 +147,7 @@ def _is_fancy(args: Namespace) -> bool:
 
 
 def show_detached(run: RunStatus, args: Namespace) -> int:
+    open_terminal(run.id, args)
     story = [event for event in next(look.events(run.id)) if event.time >= run.started_at and not event.step]
     output.lines(map(event_line, story), sys.stderr if args.json else sys.stdout)
     if args.json or not run.live:

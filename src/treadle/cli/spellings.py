@@ -74,7 +74,7 @@ def rewrite(argv: list[str]) -> list[str]:
     if tool not in TOOLS:
         raise Refused(Problem("write it as: treadle as TOOL COMMAND [ARGS]", suggest(tool, TOOLS)))
     if tool == "gremlins":
-        return as_tool.gremlins(argv)
+        return argv or ["fleet"]  # each of its words means the same here
     if tool == "prompt_runner":
         return as_tool.prompt_runner(rewrite(argv) or ["help"])
     words = _rewrite(argv, as_tool.promptgrinder) or ["help"]

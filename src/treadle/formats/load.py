@@ -101,7 +101,7 @@ def _read_slices(
     slicer = Slicer(Project(files, root, "repo", read_config(files, root, is_folder), flags))
     if tasks or is_folder:
         return slicer.project, task_steps(slicer, tasks) if tasks else folder_steps(slicer, paths[0]), {}
-    if not (orders := list(dict.fromkeys(file for path in paths for file in _below(path)))):
+    if not (orders := list(dict.fromkeys(file for path in paths for file in work_orders_below(path)))):
         raise Refused(Problem("there is no .md or .pg file in it", file=str(paths[0])))
     habits = {"continues": False, "keep_going": flags.keep_going or not flags.shared_context}
     return slicer.project, work_orders(slicer, orders), habits
@@ -144,11 +144,11 @@ def _expand(path: Path, files: Files) -> list[Path]:
     return [(one.parent if one.name == MANIFEST else one).resolve() for one in found]
 
 
-def _below(path: Path) -> list[Path]:
+def work_orders_below(path: Path) -> list[Path]:
     if not path.is_dir():
         return [path]
     folders = sorted(child for child in path.iterdir() if child.is_dir() and not child.is_symlink())
     return [
         *plan_files(path),
-        *(file for folder in folders if folder.name[0] != "." for file in _below(folder)),
+        *(file for folder in folders if folder.name[0] != "." for file in work_orders_below(folder)),
     ]

@@ -140,6 +140,7 @@ class Flags(DetailKeys, frozen=True, kw_only=True):
     only: tuple[str, ...] = ()
     phase: int | None = None
     remaining: bool = False
+    workspace: str | None = None
     verify_first: bool | None = None
     repair: bool = False
     cli_confirmation: Literal["off", "warn", "require"] | None = None

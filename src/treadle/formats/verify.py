@@ -119,7 +119,8 @@ def _placed(entry: Entry, names: Mapping[str, str]) -> clauses.Clause:
     def word(text: str) -> str:
         name, slash, rest = text.removeprefix("@repo:").partition("/")
         if text.startswith("@artifact:"):
-            entry.reader.problem(entry.line, "'@artifact:' is not supported by this version of treadle")
+            hint = "run the packet in a workspace that lists it under 'contracts.artifacts'"
+            entry.reader.problem(entry.line, f"nothing has built {text!r}", hint, "unknown_artifact")
         return f"@repo:{known(name)}{slash}{rest}" if text.startswith("@repo:") else text
 
     clause = entry.clause

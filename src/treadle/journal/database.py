@@ -102,6 +102,7 @@ CREATE TABLE marks (                 -- what was decided at a group, a loop or a
     value TEXT NOT NULL,             -- json
     PRIMARY KEY (run, address)
 ) WITHOUT ROWID;
+CREATE TABLE workspaces (id TEXT PRIMARY KEY, root TEXT NOT NULL, manifest TEXT NOT NULL) WITHOUT ROWID;
 -- A tree and checks that passed on it, or a script that the user trusts.
 CREATE TABLE green (key TEXT PRIMARY KEY) WITHOUT ROWID;
 CREATE TABLE events (

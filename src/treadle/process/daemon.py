@@ -3,14 +3,15 @@
 import subprocess
 import sys
 import threading
+from collections.abc import Sequence
 
 from treadle.process.keeper import DETACHED_RUNNER
 
 
-def start_runner(request: bytes) -> bytes:
+def start_runner(request: bytes, under: Sequence[str] = ()) -> bytes:
     """Hand a request to a new runner, and return what it writes before it closes its output."""
     process = subprocess.Popen(
-        [sys.executable, "-P", "-m", DETACHED_RUNNER],
+        [*under, sys.executable, "-P", "-m", DETACHED_RUNNER],
         stdin=subprocess.PIPE,
         stdout=subprocess.PIPE,
         stderr=subprocess.DEVNULL,
