@@ -2,7 +2,7 @@
 
 import asyncio
 
-from treadle.engine import trial
+from treadle.engine import ticks, trial
 from treadle.engine.merge import Merge
 from treadle.engine.work import Work
 from treadle.git.checkout import Checkout
@@ -34,6 +34,7 @@ async def land(work: Work) -> list[str]:
             await checkout.publish(checkout.staged_index)
             await checkout.repo.update_refs(why(work.step.id), refs, {base.ref: base.head})
         checkout.advance(commit or base.head)
+    ticks.on_disk(work)
     return [commit for commit in commits if commit]
 
 
@@ -44,8 +45,9 @@ async def from_lane(work: Work, merge: Merge | None) -> list[str] | None:
     if not merge:
         commit = await _commit(work, checkout)
     else:
-        commit = await _commit_tree(work, checkout, merge.tree, parent) if merge.is_new else None
-    in_lane = next(iter(await work.keep()), None) if merge else commit
+        commit = await _commit_tree(work, checkout, merge.tree, parent, merge.is_new)
+    # The lane's files have neither what was merged in nor the tick.
+    in_lane = next(iter(await work.keep()), None) if merge or work.step.tick else commit
     _announce(work, [parent], [commit])
     run.current.clear()
     run.place.statuses.clear()
@@ -66,6 +68,7 @@ async def from_lane(work: Work, merge: Merge | None) -> list[str] | None:
         await asyncio.sleep(1)
     await _tell_of_users_files(work)
     checkout.advance(in_lane or checkout.base.head)
+    ticks.on_disk(work)
     return [commit] if commit else []
 
 
@@ -99,18 +102,19 @@ async def _tell_of_users_files(work: Work) -> None:
 
 
 async def _commit(work: Work, checkout: Checkout) -> str | None:
-    if not checkout.now.changes:
-        return None
+    is_new = bool(checkout.now.changes)
     if any(change.path in checkout.loose for change in checkout.now.changes):
         await work.keep()  # there may be no commit to stand for the attempt
-        if not await checkout.repo.changes(checkout.base.head, await checkout.stage()):
-            return None
-    return await _commit_tree(work, checkout, await checkout.stage(), checkout.base.head)
+        is_new = bool(await checkout.repo.changes(checkout.base.head, await checkout.stage()))
+    return await _commit_tree(work, checkout, await checkout.stage(), checkout.base.head, is_new)
 
 
-async def _commit_tree(work: Work, checkout: Checkout, tree: str, parent: str) -> str:
+async def _commit_tree(work: Work, checkout: Checkout, tree: str, parent: str, is_new: bool) -> str | None:
+    """`None` if neither the work nor its tick adds anything to `parent`."""
     assert work.progress.proof
     repo = checkout.repo
+    if (ticked := await ticks.in_tree(work, checkout, tree)) == tree and not is_new:
+        return None
     message = work.run.secrets.mask(commit_message(work.step, work.run.id, work.progress.proof))
     if has_message_hook(repo):
         trees = work.trees
@@ -123,7 +127,8 @@ async def _commit_tree(work: Work, checkout: Checkout, tree: str, parent: str) -
         await work.put_back(trees, by="the commit message hooks")
         for each in work.home:  # the hooks, and keeping what they wrote, have used the staged index
             await each.stage()
-    return await make_commit(repo, tree, parent, message)
+        await ticks.in_tree(work, checkout, tree)
+    return await make_commit(repo, ticked, parent, message)
 
 
 async def _leave_to_plan(work: Work) -> list[str]:
@@ -135,6 +140,7 @@ async def _leave_to_plan(work: Work) -> list[str]:
                 await checkout.repo.git("rev-list", "--reverse", tip, f"^{checkout.base.head}")
             ).split()
         await checkout.carry(tip)
+    ticks.on_disk(work)
     return commits
 
 
@@ -158,6 +164,7 @@ async def finish_landing(work: Work) -> list[str] | None:
         work.run.current.discard(checkout)
     if work.lane:
         work.lane.is_known = False
+    ticks.on_disk(work)
     return list(landed.values())
 
 

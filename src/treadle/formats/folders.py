@@ -14,6 +14,7 @@ from treadle.plan.model import Step
 MAX_STEPS = 10_000
 #: What an editor may have saved a step as.
 _NEAR_MISSES = (".txt", ".markdown", ".mdx")
+_LISTS = ("tasks.md", "prd.json", "tasks.json", "tasks/tasks.json")
 
 
 def folder_steps(slicer: Slicer, folder: Path) -> list[Step]:
@@ -28,6 +29,8 @@ def folder_steps(slicer: Slicer, folder: Path) -> list[Step]:
     include = slicer.config.include_specification if include is None else include
     if not any(include or not name.specification for name in numbered):
         others = f"; to run {some(ignored, 3)} as work orders, name the files" if ignored else ""
+        if lists := [path for name in _LISTS if (path := folder / name).is_file()]:
+            others = f"; to run its task list, name that: {slicer.files.reader(lists[0]).file}"
         reader.problem(0, "the folder has no steps", f"a step is a file named like 10-add-login.md{others}")
     slices = _read_all(slicer, numbered, folder)
     _refuse_notes(slices)

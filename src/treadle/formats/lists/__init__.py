@@ -1,0 +1,1 @@
+"""Task lists: spec-kit, ralphex, Ralph, Task Master and plain checklists."""

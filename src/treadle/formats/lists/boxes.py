@@ -1,0 +1,164 @@
+"""The lists that are written in Markdown: spec-kit's, ralphex's and plain ones."""
+
+import re
+from collections import defaultdict
+from collections.abc import Callable
+from itertools import groupby
+
+from treadle.formats.lists.items import BadList, Item, TaskList, id_from, number_repeats, says_tests_first
+from treadle.formats.lists.markdown import Block, Line, joined, read_lines, split
+
+_ID = r"T\d+[A-Za-z]?"
+_TASK = re.compile(rf"\**((?:{_ID}|TXXX)(?:/{_ID})*)\b[*:.]*\s*((?:\[[^\]]*\](?!\()\s*)*)(.*)")
+_IDS = rf"{_ID}(?:(?:\s*(?:[-–/,&]|and\b)\s*)+{_ID})*"
+_DEPENDS = re.compile(rf"(?i:depends on)[*:\s]*({_IDS})")
+_STATED = re.compile(rf"\b({_IDS})\)?\s+(blocks?|depends? on)\s+\(?({_IDS})")
+_VERIFICATION = re.compile(r"(?m)\*\*Verification:?\*\*:?\s*(?:[Rr]un )?`([^`\n]+)`(?: passes)?\.?$")
+_SECTION = re.compile(r"(?:Task|Iteration)\s+([^:]+?):\s*(.*)")
+_COMMAND = re.compile(r"\s*[-*+]\s+(?:\[[ xX]\]\s+)?(?:[^`]*:\**\s*)?`([^`]+)`")
+
+
+def read_markdown(text: str) -> TaskList:
+    lines = read_lines(text)
+    blocks, outside = split(lines)
+    if any((task := _TASK.match(block.words)) and len(task[1]) > 3 for block in blocks):
+        return _spec_kit(blocks, outside)
+    if any(_section(block.first) for block in blocks):
+        return _ralphex(lines)
+    return _checklist(blocks, outside)
+
+
+def _checklist(blocks: list[Block], outside: list[Line]) -> TaskList:
+    items, context = [], _contexts(outside)
+    for block in (block for block in blocks if block.words):
+        title = " ".join(re.sub(r"[(\[]P[)\]]|\[VERIFY\]", "", block.words).split())
+        item = _item(block, id_from(re.sub(r"^\d+(\.\d+)*\.? ", "", title)), title, context)
+        item.only_checks = "[VERIFY]" in block.words
+        items.append(item)
+    number_repeats(items)
+    return TaskList("a checklist", items)
+
+
+def _item(block: Block, id: str, title: str, context: Callable[[Line], tuple[str, ...]]) -> Item:
+    line = block.first
+    return Item(
+        id=id,
+        title=title or id,
+        text=block.details,
+        context=context(line),
+        at=line.at,
+        done=not line.marks,
+        marks=line.marks,
+        group=line.under() if re.search(r"[(\[]P[)\]]", block.words) else None,
+        tests_first=says_tests_first(title),
+    )
+
+
+def _contexts(outside: list[Line]) -> Callable[[Line], tuple[str, ...]]:
+    """For a line: the headings that it is under, each with its own prose."""
+    under: defaultdict[object, list[Line]] = defaultdict(list)
+    for line in outside:
+        under[line.headings].append(line)
+    texts = {headings: joined(lines) for headings, lines in under.items()}
+    return lambda line: tuple(texts.get(line.headings[:n], "") for n in range(len(line.headings) + 1))
+
+
+def _spec_kit(blocks: list[Block], outside: list[Line]) -> TaskList:
+    found, context = TaskList("spec-kit's tasks", []), _contexts(outside)
+    named: dict[str, Item] = {}
+    tasks = []
+    for block in blocks:
+        line = block.first
+        if not (task := _TASK.match(block.words)):
+            if line.marks and "checklist" not in line.under().lower():
+                found.warnings.append((line.at, "this box has no task id, so it is not a step"))
+            continue
+        if task[1] == "TXXX":
+            raise BadList(
+                line.at, "TXXX is the template's placeholder", "give the task a number, or remove it"
+            )
+        item = _item(block, task[1].partition("/")[0], task[3], context)
+        item.section, item.checks = line.under(2), tuple(_VERIFICATION.findall(f"{task[3]}\n{item.text}"))
+        item.text = "\n\n".join(filter(None, (f"{task[1]} {task[2]}".strip(), item.text)))
+        for name in task[1].split("/"):
+            if named.setdefault(name, item) is not item:
+                raise BadList(line.at, f"an earlier task is {name} too", "give each task its own number")
+        tasks.append((item, line))
+    found.items = [item for item, _ in tasks]
+    _find_tests_first(tasks)
+    for item in found.items:
+        stated = _DEPENDS.findall(f"{item.title}\n{item.text}")
+        item.needs = [name for ids in stated for name in _ids(ids, named)]
+    for line in outside:
+        for left, verb, right in _STATED.findall(line.live):
+            first, then = (left, right) if verb.startswith("block") else (right, left)
+            for name in _ids(then, named):
+                if name not in named:
+                    raise BadList(line.at, f"no task is {name}")
+                named[name].needs = [*(named[name].needs or ()), *_ids(first, named)]
+    return found
+
+
+def _ids(text: str, named: dict[str, Item]) -> list[str]:
+    """Of `T004, T006-T009`. A range is the tasks from one end to the other."""
+    names, found = list(named), list[str]()
+    for first, last in re.findall(rf"({_ID})(?:\s*[-–]\s*({_ID}))?", text):
+        between = names[names.index(first) : names.index(last)] if {first, last} <= named.keys() else []
+        found += filter(None, (first, *between, last))
+    return [named[name].id if name in named else name for name in found]
+
+
+def _find_tests_first(tasks: list[tuple[Item, Line]]) -> None:
+    """A heading says so, or a phase has its tests ahead of its other tasks."""
+    for _, phase in groupby(reversed(tasks), lambda task: task[0].section):
+        code_follows = False
+        for item, line in phase:
+            level, heading = line.headings[-1] if line.headings else (0, "")
+            tests = level > 2 and bool(re.match(r"(?i)\W*(\w+ )?tests\b", heading))
+            item.tests_first |= (tests and code_follows) or bool(re.search(r"(?i)tests?[ -]first", heading))
+            code_follows |= not tests
+
+
+def _section(line: Line) -> re.Match[str] | None:
+    return next((_SECTION.match(title) for level, title in line.headings if level == 3), None)
+
+
+def _ralphex(lines: list[Line]) -> TaskList:
+    sections: list[list[Line]] = []
+    shared, checks, strays, inside = [], [], [], False
+    for line in lines:
+        if line.level == 3 and _section(line):
+            sections.append([])
+        inside = bool(line.level == 3 and _section(line)) or (inside and line.level not in (1, 2))
+        if inside:
+            sections[-1].append(line)
+        elif "validation commands" in line.under().lower():
+            checks += [command[1]] if (command := _COMMAND.match(line.live)) else []
+        elif not sections or re.search(r"(?i)> (overview|context)", line.under(2)):
+            shared.append(line)
+        if line.marks and not inside:
+            strays.append(line.at)
+    items, context = [], (joined(shared),)
+    for first, *rest in sections:
+        heading = _section(first)
+        assert heading
+        # A box that speaks of boxes is an example, and does not count.
+        boxes = [line for line in rest if (box := line.box) and not re.search(r"\[[ xX]\]", box[2] or "")]
+        marks = [mark for line in boxes for mark in line.marks]
+        items.append(
+            Item(
+                id=f"task-{'-'.join(heading[1].split())}",
+                title=heading[2] or f"Task {heading[1]}",
+                text=joined(rest),
+                context=context,
+                at=first.at,
+                done=bool(boxes) and not marks,
+                marks=marks,
+                tests_first=says_tests_first(heading[2]),
+            )
+        )
+    number_repeats(items)
+    found = TaskList("a ralphex plan", items, checks=tuple(checks))
+    cause = "a box that is under no '### Task N:' heading is not a step"
+    found.warnings = [(at, cause) for at in strays[:1]]
+    return found
