@@ -14,6 +14,7 @@ from treadle.engine.prompt import first_prompt
 from treadle.engine.session import rehearse
 from treadle.engine.verify import Verified, verify_steps
 from treadle.formats.lint import lint
+from treadle.formats.scopes import scope_findings
 from treadle.journal import queries
 from treadle.journal.database import connect
 from treadle.plan.contract import amended
@@ -31,7 +32,7 @@ class Validation(NamedTuple):
     @property
     def findings(self) -> list[Finding]:
         """What is legal, but weak."""
-        return lint(self.plan, ())
+        return lint(self.plan, ()) + scope_findings(self.plan)
 
     def prompt(self, step: str) -> str:
         """What the agent is sent for a step's first attempt."""

@@ -1,7 +1,7 @@
 """The argument parser that every command starts from."""
 
 import argparse
-from typing import Any, NoReturn
+from typing import Any, ClassVar, NoReturn
 
 from treadle.plan.errors import Problem, Refused, suggest
 
@@ -11,6 +11,9 @@ RUN_HELP = (
 
 
 class Parser(argparse.ArgumentParser):
+    #: While completion has a list here, a parser adds itself to it, and its command goes no further.
+    asked: ClassVar["list[Parser] | None"] = None
+
     def __init__(self, command: str, doc: str | None) -> None:
         description = "\n".join(line.strip() for line in (doc or "").splitlines())
         formatter = argparse.RawDescriptionHelpFormatter
@@ -43,6 +46,9 @@ class Parser(argparse.ArgumentParser):
         self.repo()
 
     def read(self, argv: list[str]) -> argparse.Namespace:
+        if self.asked is not None:
+            self.asked.append(self)
+            self.exit()
         args, extra = self.parse_known_intermixed_args(argv)
         for word in extra:
             flags = [flag for flag in self._option_string_actions if flag.startswith("--")]

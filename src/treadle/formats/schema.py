@@ -23,7 +23,7 @@ from treadle.plan.errors import Problem, suggest
 from treadle.plan.nodes import Node
 
 S = TypeVar("S", bound=Struct)
-_TRUTHS = {
+TRUTHS = {
     "true": True,
     "yes": True,
     "on": True,
@@ -85,9 +85,9 @@ class Reader:
         if "\0" in text:
             raise self.problem(node.line, f"{name} holds a NUL character")
         if kind is bool:
-            if text.lower() not in _TRUTHS:
+            if text.lower() not in TRUTHS:
                 raise self._wrong(node, name, "true or false")
-            return _TRUTHS[text.lower()]
+            return TRUTHS[text.lower()]
         if kind is int:
             if not (text.isascii() and text.isdigit() and len(text) < 19):
                 raise self._wrong(node, name, "a whole number, 0 or more")
