@@ -2,13 +2,16 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN = $(VENV)/bin
 
-.PHONY: demo test lint bench
+.PHONY: demo test test-long lint bench
 
 demo: $(VENV)/installed
 	$(BIN)/treadle demo
 
 test: $(VENV)/installed-dev
 	$(BIN)/pytest -n 4
+
+test-long: $(VENV)/installed-dev
+	$(BIN)/pytest -n 3 tests/long
 
 lint: $(VENV)/installed-dev
 	$(BIN)/ruff check .

@@ -12,6 +12,7 @@ from inprocess import problems
 import treadle
 from treadle.cli.main import COMMANDS, main
 from treadle.formats.json_schema import SCHEMAS, json_schema
+from treadle.formats.pipelines.shelf import BUNDLED
 
 pytest_plugins = ["inprocess"]
 
@@ -159,6 +160,13 @@ def test_a_schema_agrees_with_the_loader(here, name, text):
     here.write("plan/10-a.md", f"---\n{text if name == 'front-matter' else 'id: a'}\n---\nWork.")
     here.write(".treadle/config.yaml", text if name == "config" else "")
     assert jsonschema.Draft7Validator(json_schema(name)).is_valid(yaml.safe_load(text)) == (not problems())
+
+
+def test_the_bundled_pipelines_meet_their_schema():
+    validator = jsonschema.Draft7Validator(json_schema("pipeline"))
+    for path in (BUNDLED / "pipelines").iterdir():
+        validator.validate(yaml.safe_load(path.read_text()))
+    assert not validator.is_valid({"stages": [{"type": "loop", "body": [{"promt": "x"}]}]})
 
 
 def complete(capsys, *words):

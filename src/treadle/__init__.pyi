@@ -10,6 +10,7 @@ from treadle.api.detach import detach as detach
 from treadle.api.diff import diff as diff
 from treadle.api.discover import discover as discover
 from treadle.api.doctor import doctor as doctor
+from treadle.api.draft import draft as draft
 from treadle.api.finish import audit as audit, clean as clean, close as close, remove as remove
 from treadle.api.fleet import fleet as fleet
 from treadle.api.health import health as health
@@ -21,6 +22,7 @@ from treadle.api.look import (
     status as status,
     stop as stop,
 )
+from treadle.api.new import new as new
 from treadle.api.plans import load as load, review as review
 from treadle.api.runs import aresume as aresume, arun as arun, resume as resume, run as run, stream as stream
 from treadle.api.scaffold import (

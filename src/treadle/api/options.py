@@ -34,6 +34,8 @@ class Options(TypedDict, total=False):
     require_clean_git: bool
     rollback_on_failure: bool
     shared_context: bool
+    #: "list" or "work-order", for one Markdown file.
+    read_as: str
     keep_going: bool
     allow_red: bool
     jobs: int

@@ -14,7 +14,7 @@ from treadle.plan.naming import is_packet
 
 
 def add_plan(parser: Parser) -> None:
-    help = "a folder of steps or a packet, and then any steps to run alone; a pipeline; or work orders"
+    help = "a folder or a packet, and then any steps to run alone; a task list; a pipeline; or work orders"
     parser.add_argument("plan", nargs="*", metavar="PLAN", help=help)
     parser.add_argument("--packet", metavar="DIR", help="where PLAN is a workspace: the packet to run in it")
 
@@ -70,6 +70,7 @@ def add_run_flags(parser: Parser) -> None:
     )
     steps("--resume", dest="must_continue", action="store_true", default=None, help=SUPPRESS)
     steps("--include-specification", action=BooleanOptionalAction, help="run specifications as steps too")
+    steps("--read-as", choices=("list", "work-order"), help="what one Markdown file with boxes is")
     steps("--shared-context", action="store_true", default=None, help="run work orders in one conversation")
 
     checks = parser.add_argument_group("checks and commits").add_argument

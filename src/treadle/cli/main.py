@@ -44,10 +44,14 @@ GROUPS = {
         "audit": ("finish", "list commits with their proofs, and check them again"),
     },
     "Write": {
+        "new": ("writing", "start a plan from a template"),
+        "draft": ("writing", "have an agent propose a plan"),
         "validate": ("plans", "find everything that would stop a plan from starting"),
         "plan": ("plans", "show a plan's steps"),
         "discover": ("roles", "write roles that fit the repository, and propose its checks"),
         "roles": ("roles", "have an agent advise on the roles, and apply what you choose"),
+        "schema": ("writing", "print a JSON Schema for an editor"),
+        "completion": ("completion", "print a shell's completion script"),
     },
     "Packets": {
         "init": ("authoring", "make the config home and its profiles"),

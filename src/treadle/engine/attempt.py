@@ -10,7 +10,7 @@ from treadle import agents
 from treadle.agents import failures
 from treadle.agents.base import AgentError, Reply
 from treadle.checks.report import read_failure_report, read_report, without_echo
-from treadle.engine import bounds, control, outputs
+from treadle.engine import bounds, control, outputs, ticks
 from treadle.engine.call import Call
 from treadle.engine.progress import Answer
 from treadle.engine.prompt import prompt, steer_prompt
@@ -56,7 +56,7 @@ async def attempt(work: Work) -> None:
         work.save()
     grant = control.grant(work)
     env = {**grant.env, "PATH": control.path_with_commands(work)} if grant else {}
-    async with work.guarded():
+    async with ticks.guarded(work), work.guarded():
         reply, text = await _converse(work, env, [grant.folder] if grant else [])
     outputs.share_stream(work)
     answer = outputs.read_exit(work, _read(step, reply, text))

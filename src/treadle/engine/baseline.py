@@ -58,7 +58,7 @@ class Baseline:
 
     async def establish(self, run: str, todo: list[Step]) -> None:
         """Raises `Refused` if a check is red, unless that is allowed."""
-        if not (checks := project_checks(todo)):
+        if not (checks := project_checks(todo)) or todo[0].red_before:
             return
         with closing(scratch()) as memory:
             work = await self._work(Recorder(memory, run, self.secrets, self._heard), None)

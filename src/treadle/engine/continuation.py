@@ -15,7 +15,7 @@ from treadle.git.repo import Repo
 from treadle.git.trunk import finish_fast_forward
 from treadle.journal import flows, queries
 from treadle.plan.errors import Problem, Refused, some, suggest
-from treadle.plan.model import Plan, Step, find_step
+from treadle.plan.model import TICKED, Plan, Step, find_step
 
 
 class Start(Struct, frozen=True, kw_only=True):
@@ -92,9 +92,8 @@ async def survey(
     ]
     found.imported = {name: columns for name, columns in found.imported.items() if name not in found.redo}
     done = passed - found.redo
-    found.todo = [
-        step for step in plan.steps if not step.skip and step.id not in done and step.id not in found.imported
-    ]
+    wanted = selected | {s.id for s in plan.steps if s.skip == TICKED and _despite_its_tick(found, s.id)}
+    found.todo = [s for s in plan.steps if s.id in wanted and s.id not in done and s.id not in found.imported]
     met = selected | done | found.imported.keys()
     for step in found.todo if plan.strict_needs else ():
         if lacking := [need for need in step.needs or () if need not in met]:
@@ -116,7 +115,7 @@ async def survey(
         edit["file"] for edit in edits if "file" in edit and edit["digest"] == plan.sources.get(edit["file"])
     }
     found.edited_sources = frozenset(path for path in paths if before.get(path) != plan.sources.get(path))
-    before = {path: value for path, value in before.items() if path not in persisted}
+    before = {path: before[path] for path in before.keys() - persisted - plan.lists}
     # A new run that commits nothing has no need of a clean tree.
     matters = continues or start.fresh or any(step.commit is not None for step in found.todo)
     for name, row in rows.items():
@@ -152,6 +151,12 @@ def _flow(db: Connection, plan: Plan, start: Start, found: Continuation) -> Cont
     done = found.rows and flows.mark(db, str(found.earlier), plan.flow.root.slot).get("done")
     found.todo = [] if done and not found.redo else list(plan.steps)
     return found
+
+
+def _despite_its_tick(found: Continuation, name: str) -> bool:
+    """Whether it is being redone, or was cut short as it landed. A step at rest was ticked by a person."""
+    progress = Progress.load(found.rows[name]["progress"]) if name in found.rows else None
+    return name in found.redo or bool(progress and (progress.was_ticked or progress.phase != "rest"))
 
 
 def _from_another_default(db: Connection, plan: Plan) -> dict[str, Row]:

@@ -69,6 +69,8 @@ class Progress(msgspec.Struct, kw_only=True):
     steers: list[str] = []
     #: Whether it is judged before any agent has run.
     unaided: bool = False
+    #: Whether its list had it as done when it began.
+    was_ticked: bool = False
     bases: list[Base]
     #: The last snapshot, and the branch's tip at that time.
     trees: list[str]

@@ -60,7 +60,7 @@ class Run:
         watched = (
             path for path in plan.sources if not (place.worktree and Path(path).is_relative_to(plan.root))
         )
-        self._stamps = {path: _stamp(path) for path in watched}
+        self._stamps = {path: _stamp(path) for path in {*watched} - plan.lists}
         self._waits: dict[str, tuple[str, float | None] | None] = {}
 
     def log(self, step: Step) -> Log:

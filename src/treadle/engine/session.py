@@ -11,7 +11,7 @@ from msgspec.structs import asdict, replace
 
 from treadle.agents import catalog
 from treadle.agents.base import Readiness
-from treadle.engine import environment, outset, preflight
+from treadle.engine import environment, outset, preflight, ticks
 from treadle.engine.baseline import Baseline, project_checks
 from treadle.engine.budget import unmeasurable
 from treadle.engine.continuation import Continuation, Start, survey
@@ -36,6 +36,7 @@ class Session:
 
     def __init__(self, load: Loader, start: Start, pool: Pool, hold: Hold) -> None:
         self.start, self.pool, self.hold = start, pool, hold
+        self._load = load
         self.plan, self._problems = load()
         self.warnings = list(self.plan.warnings)
         self.secrets = Secrets(os.environ, *(step.env for step in self.plan.steps))
@@ -57,6 +58,11 @@ class Session:
             raise Refused(*problems, *self.plan.unready)
         latest = await self._take_hold()
         await place.open(self.plan, held=not self.in_worktree)
+        if not self.in_worktree and (said := await ticks.put_back(place.origin)):
+            self.plan, self._problems = self._load()
+            self.warnings[:] = [*self.plan.warnings, Problem(said)]
+            await self.examine()
+            return
         has_worktree = self.earlier is not None and self.earlier["workdir"] != self.earlier["repo"]
         if has_worktree and place.heads[next(iter(place.heads))]:
             await self._enter_worktree()

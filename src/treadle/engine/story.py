@@ -115,7 +115,7 @@ def _record_steps(journal: Recorder, plan: Plan, past: Continuation) -> None:
             journal.step(step.id, **known, commits=commits, kept=row["kept"] or step.id in past.kept)
             continue
         fresh: dict[str, object] = {
-            "state": "skipped" if step.skip else "pending",
+            "state": "skipped" if step.skip and step.id not in todo else "pending",
             "reason": step.skip,
             "proof": None,
             "commits": [],

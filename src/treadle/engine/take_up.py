@@ -9,7 +9,7 @@ from treadle.engine.run import Run
 from treadle.engine.work import Work
 from treadle.git.hooks import has_message_hook
 from treadle.journal import queries
-from treadle.plan.model import Step
+from treadle.plan.model import TICKED, Step
 
 
 async def take_up(run: Run, step: Step, progress: Progress | None) -> Work:
@@ -38,6 +38,7 @@ async def _anew(run: Run, step: Step) -> Work:
         bases=[checkout.base for checkout in home],
         trees=[checkout.base.tree for checkout in home],
         tips=[checkout.base.head for checkout in home],
+        was_ticked=step.skip == TICKED,
         seq=earlier,
         number=earlier + 1,
         ledger_start=landed,

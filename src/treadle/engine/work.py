@@ -62,6 +62,12 @@ class Work:
         return [checkout.now.tree for checkout in self.home]
 
     @property
+    def list_path(self) -> str | None:
+        """Where the repository has the list that this step is ticked in."""
+        source, root = self.step.source, self.run.plan.root
+        return str(source.relative_to(root)) if self.step.tick and source.is_relative_to(root) else None
+
+    @property
     def attempt_ref(self) -> str:
         return f"refs/treadle/{self.run.id}/{safe_name(self.step.id)}/{self.progress.seq}"
 
@@ -128,7 +134,10 @@ class Work:
     def paths(self) -> Iterator[tuple[Checkout, list[str]]]:
         """Everything that the step has changed."""
         for checkout, committed in zip(self.home, self.committed, strict=True):
-            yield checkout, sorted({change.path for change in checkout.now.changes} | committed)
+            yield (
+                checkout,
+                sorted({change.path for change in checkout.now.changes} | committed - {self.list_path}),
+            )
 
     def shown(self, checkout: Checkout, paths: Collection[str]) -> list[str]:
         prefix = f"{self.step.repos[self.home.index(checkout)]}:" if len(self.home) > 1 else ""
@@ -146,6 +155,12 @@ class Work:
     async def snapshot(self) -> Failure | None:
         """Look at the working trees, and take the agent's own commits off the branch."""
         failures = [await self._snapshot(at, checkout) for at, checkout in enumerate(self.home)]
+        if edits := [change for change in self.home[0].now.changes if change.path == self.list_path]:
+            ref, _, _ = await self._keep(self.home[0], suffix="-aside")
+            await self.home[0].revert(edits)
+            self.say(
+                "work.put_back", f"put back {self.list_path}, which only treadle ticks (kept under {ref})"
+            )
         self.progress.trees = self.trees
         return next(filter(None, failures), None)
 

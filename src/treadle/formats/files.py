@@ -15,6 +15,8 @@ MAX_BYTES = 4 << 20
 
 _FRONT = re.compile(r"\A(\s*?)^[ \t]*---[ \t]*\n(?:(.*?)^---[ \t]*(?:\n|\Z))?", re.DOTALL | re.MULTILINE)
 _CONTRACT_KEY = re.compile(r"^(verify|allowed_paths|forbidden_paths|protect|depends_on):", re.MULTILINE)
+#: What `treadle new` leaves for a person to write. In backticks, it is only spoken of.
+_PLACEHOLDER = re.compile(r"<(?<!`<)FILL-IN [^>\n]*>")
 #: A line of dashes, also as a word processor leaves it.
 _RULE = re.compile(r"^[ \t]*(-{2,}|-*[–—][-–—]*)\s*?$", re.MULTILINE)
 
@@ -50,13 +52,17 @@ class Files:
                 raise reader.problem(0, f"the file is over the limit of {MAX_BYTES >> 20} MiB")
             data = path.read_bytes()
             self.sources[str(path)] = digest(data)
-            return data.decode("utf-8-sig").replace("\r\n", "\n").replace("\r", "\n")
+            text = data.decode("utf-8-sig").replace("\r\n", "\n").replace("\r", "\n")
         except OSError as error:
             raise reader.problem(0, f"cannot read it: {error.strerror}") from None
         except UnicodeDecodeError as error:
             raise reader.problem(
                 data.count(b"\n", 0, error.start) + 1, "this is not UTF-8", "save it as UTF-8"
             ) from None
+        for left in _PLACEHOLDER.finditer(text):
+            line = text.count("\n", 0, left.start()) + 1
+            reader.problem(line, f"a placeholder was left in: {left[0]}", kind="placeholder")
+        return text
 
     def yaml(self, path: Path) -> Node | None:
         """`None` where the file is absent or empty, or has been reported as bad."""

@@ -10,12 +10,13 @@ from msgspec import Struct
 from msgspec.structs import fields
 
 from treadle.formats.front_matter import FrontMatter
+from treadle.formats.pipelines.keys import Contract, Options, PipelineKeys, StageKeys
 from treadle.formats.schema import TRUTHS, From, keys_of
 from treadle.formats.settings import Config
 from treadle.formats.verify import KINDS, Verify
 from treadle.plan.clauses import Command
 
-SCHEMAS: dict[str, type[Struct]] = {"front-matter": FrontMatter, "config": Config}
+SCHEMAS: dict[str, type[Struct]] = {"front-matter": FrontMatter, "config": Config, "pipeline": PipelineKeys}
 
 Schema = dict[str, Any]
 _SCALARS: dict[object, Schema] = {
@@ -28,12 +29,24 @@ _SCALARS: dict[object, Schema] = {
 def json_schema(name: str) -> Schema:
     records: dict[type[Struct], Schema] = {}
     top = _record(SCHEMAS[name], records)
+    if SCHEMAS[name] is PipelineKeys:
+        top["properties"]["stages"] = _stages(records)
+        top["patternProperties"] = {"^(x-|[._])": {}}
     return {
         "$schema": "http://json-schema.org/draft-07/schema#",
         "title": f"treadle {name}",
         **top,
         "definitions": {_name(kind): schema for kind, schema in records.items()},
     }
+
+
+def _stages(records: dict[type[Struct], Schema]) -> Schema:
+    """The loader reads a stage's keys in parts, and the stages inside it one by one."""
+    stages = {"type": "array", "items": {"$ref": f"#/definitions/{_name(StageKeys)}"}}
+    options = _record(Options, records) | {"additionalProperties": True}
+    keys = _record(StageKeys, records)["properties"] | _record(Contract, records)["properties"]
+    records[StageKeys] = _object(keys | {"body": stages, "parallel": stages, "options": options}, closed=True)
+    return stages
 
 
 def _schema(kind: Any, records: dict[type[Struct], Schema]) -> Schema:

@@ -10,6 +10,7 @@ from msgspec.structs import asdict, replace
 
 from treadle.formats.files import Files
 from treadle.formats.folders import folder_steps, work_orders
+from treadle.formats.lists.steps import list_steps
 from treadle.formats.models import choose_models
 from treadle.formats.names import EXTENSIONS, plan_files
 from treadle.formats.packets.packet import read_packet
@@ -101,6 +102,10 @@ def _read_slices(
     slicer = Slicer(Project(files, root, "repo", read_config(files, root, is_folder), flags))
     if tasks or is_folder:
         return slicer.project, task_steps(slicer, tasks) if tasks else folder_steps(slicer, paths[0]), {}
+    if len(paths) == 1 and paths[0].is_file() and (steps := list_steps(slicer, paths[0])) is not None:
+        return slicer.project, steps, {}
+    if lists := [path for path in paths if path.suffix.lower() == ".json"]:
+        raise Refused(Problem("a task list is run by itself", "name no other file", str(lists[0])))
     if not (orders := list(dict.fromkeys(file for path in paths for file in work_orders_below(path)))):
         raise Refused(Problem("there is no .md or .pg file in it", file=str(paths[0])))
     habits = {"continues": False, "keep_going": flags.keep_going or not flags.shared_context}
@@ -136,10 +141,9 @@ def _expand(path: Path, files: Files) -> list[Path]:
         hint = suggest(path.name, sorted(name for name in siblings if name[0] != "."))
         files.reader(path).problem(0, "no such file or folder", hint)
     for one in found:
-        if one.suffix.lower() in (".yaml", ".yml", ".json"):
-            cause = "pipelines and task lists are not supported by this version of treadle"
-            raise Refused(Problem(cause, "a plan is a Markdown file, or a folder of numbered ones", str(one)))
-        if not one.is_dir() and not one.name.lower().endswith(EXTENSIONS):
+        if one.suffix.lower() in (".yaml", ".yml"):
+            raise Refused(Problem("a pipeline is run by itself", "name it, and no other file", str(one)))
+        if not one.is_dir() and not one.name.lower().endswith((*EXTENSIONS, ".json")):
             raise Refused(Problem("a step is a .md or .pg file", file=str(one)))
     return [(one.parent if one.name == MANIFEST else one).resolve() for one in found]
 

@@ -135,6 +135,7 @@ class Flags(DetailKeys, frozen=True, kw_only=True):
     require_clean_git: bool = False
     rollback_on_failure: bool = False
     shared_context: bool = False
+    read_as: Literal["list", "work-order"] | None = None
     from_step: str | None = None
     through: str | None = None
     only: tuple[str, ...] = ()

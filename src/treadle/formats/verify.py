@@ -21,7 +21,7 @@ class _ChangedPath(clauses.PathClause, frozen=True, kw_only=True):
 
 
 #: In the order in which they run.
-_KINDS: tuple[type[clauses.Clause], ...] = (
+KINDS: tuple[type[clauses.Clause], ...] = (
     clauses.FileExists,
     clauses.FileAbsent,
     clauses.Contains,
@@ -35,7 +35,7 @@ _KINDS: tuple[type[clauses.Clause], ...] = (
     _ChangedPath,
     clauses.RepoClean,
 )
-_KEYS = [kind.key for kind in _KINDS]
+_KEYS = [kind.key for kind in KINDS]
 
 
 class Entry(Struct, frozen=True):
@@ -56,7 +56,7 @@ def _read(reader: Reader, node: Node, name: str) -> tuple[Entry, ...]:
             hint = "a command's fields go under 'commands'" if of_command else suggest(key, _KEYS)
             reader.problem(item.line, f"unknown verify clause {key!r}", hint, "unknown_verify_clause")
     entries = []
-    for kind in (kind for kind in _KINDS if kind.key in given and given[kind.key].value is not None):
+    for kind in (kind for kind in KINDS if kind.key in given and given[kind.key].value is not None):
         value = given[kind.key]
         for item in value.value if isinstance(value.value, list) else [value]:
             with suppress(Invalid):

@@ -1,7 +1,7 @@
 """The Plan: what every format loads into. A format's habits are fields here."""
 
 import os
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, Literal, NamedTuple, Self
 
@@ -21,6 +21,7 @@ Approval = Literal["never", "on-failure", "on-request", "untrusted"]
 Cost = Literal["low", "medium", "high"]
 
 AFTER_THROUGH = "after --through"
+TICKED = "done in its list"
 
 
 class AgentSpec(Struct, frozen=True):
@@ -211,6 +212,10 @@ class Step(Struct, frozen=True, kw_only=True):
     recovery: Recovery = Recovery()
     #: The commit message, or `None` where the plan owns the commits.
     commit: str | None
+    #: Where `source` is a list: its content with this step marked as done, or `None` if it lacks the step.
+    tick: Callable[[bytes], bytes | None] | None = None
+    #: Whether the steps before it are meant to leave the project's checks failing.
+    red_before: bool = False
     #: What an agent that is sent bare text is told, when its turn has been cut short.
     resume_prompt: str = "Continue\n"
     wiring: Wiring | None = None
@@ -287,6 +292,11 @@ class Plan(Struct, frozen=True, kw_only=True):
     @property
     def root(self) -> Path:
         return next(iter(self.repos.values()))
+
+    @property
+    def lists(self) -> set[str]:
+        """The sources that steps are ticked in."""
+        return {str(step.source) for step in self.steps if step.tick}
 
     @property
     def address(self) -> str:
