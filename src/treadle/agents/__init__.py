@@ -8,17 +8,34 @@ from treadle.plan.model import AgentSpec
 if TYPE_CHECKING:  # loading a plan needs only the names
     from treadle.agents.base import Agent
 
-_API = ("openai", "anthropic", "xai", "openrouter")
-NAMES = ("codex", "claude", "cmd", "simulated", *_API)
+#: Each agent's module in this package.
+MODULES = {
+    "codex": "codex",
+    "claude": "claude",
+    "gemini": "gemini",
+    "opencode": "opencode",
+    "copilot": "copilot",
+    "amp": "amp",
+    "cursor": "cursor",
+    "antigravity": "antigravity",
+    "acp": "acp",
+    "cmd": "cmd",
+    "simulated": "simulated",
+}
+#: After these names and a colon comes a command, and not a model.
+TAKE_A_COMMAND = ("acp", "cmd")
+NAMES = MODULES.keys()
 
 
 def agent(spec: AgentSpec) -> "Agent":
-    module = "api" if spec.name in _API else spec.name
-    return cast("Agent", spec.instance or import_module(f"treadle.agents.{module}"))
+    return cast("Agent", spec.instance or import_module(f"treadle.agents.{MODULES[spec.name]}"))
 
 
 def default_name() -> str:
-    """Codex, or the only one installed."""
+    """Codex, or the only one installed. Asking each module for its program would slow every load."""
     import shutil
 
-    return "claude" if shutil.which("claude") and not shutil.which("codex") else "codex"
+    programs = {name: name for name in ("codex", "claude", "gemini", "opencode", "copilot", "amp")}
+    programs |= {"cursor": "cursor-agent", "antigravity": "agy"}
+    installed = [name for name, program in programs.items() if shutil.which(program)]
+    return installed[0] if len(installed) == 1 else "codex"

@@ -34,6 +34,8 @@ class Request(Struct, frozen=True, kw_only=True):
     log: Log
     #: For its events as it prints them.
     raw_log: Log
+    #: Whether the step's scope lets it change a file, for an agent that asks first.
+    in_scope: Callable[[Path], bool] = lambda _: True
 
 
 class AgentError(Struct, frozen=True):

@@ -4,13 +4,13 @@ import base64
 import json
 import mimetypes
 import os
-import shutil
 import sys
 from pathlib import Path
 
 from treadle.agents import failures, placeholders, probe
+from treadle.agents.argv import flags
 from treadle.agents.base import Activity, AgentError, Emit, Readiness, Reply, Request, Spent, Stalled, Started
-from treadle.agents.jsonl import Json, converse
+from treadle.agents.jsonl import Json, action, as_task, converse
 from treadle.agents.traits import BASICS, Traits
 from treadle.git.locate import common_dir, private_dir
 from treadle.plan.errors import Problem
@@ -20,7 +20,13 @@ from treadle.process.output import last_lines
 from treadle.process.pool import Pool
 
 TRAITS = Traits(
-    can=BASICS | {"structured_output", "session_resume", "sandbox", "images", "web_search", "tokens", "cost"},
+    can=BASICS.union(
+        ["structured_output", "session_resume", "sandbox", "read_only", "images"],
+        ["output_schema", "web_search", "tokens", "cost"],
+    ),
+    honours=frozenset(
+        {"model", "effort", "network", "system_prompt", "append_system_prompt", "allowed_tools", "max_turns"}
+    ),
     max_prompt=10_000_000,
     program="claude",
     install="npm install -g @anthropic-ai/claude-code",
@@ -48,21 +54,18 @@ async def check(spec: AgentSpec, root: Path, pool: Pool) -> Readiness:
         "--settings",
         *(f for f, v in wanted.items() if v),
     ]
-    install = "npm install -g @anthropic-ai/claude-code"
-    found = Readiness(await probe.lacks(spec.program or "claude", ["--help"], needs, install, pool))
+    found = Readiness(await probe.lacks(spec, TRAITS, needs, pool))
     if spec.sandbox == "danger-full-access":
-        if os.geteuid() == 0 and not os.environ.get("IS_SANDBOX"):
+        if os.geteuid() == 0 and not pool.env.get("IS_SANDBOX"):
             cause = "claude refuses to run as root without its sandbox"
             found.problems.append(Problem(cause, "in a throwaway machine, set IS_SANDBOX=1"))
     elif sys.platform == "linux" and not found.problems:
         found.problems += await _sandbox_problems(pool)
-    if spec.profile:
-        found.warnings.append(Problem("claude has no profiles, so 'profile' is not used"))
     return found
 
 
 async def _sandbox_problems(pool: Pool) -> list[Problem]:
-    if missing := [name for name in ("bwrap", "socat") if not shutil.which(name)]:
+    if missing := [name for name in ("bwrap", "socat") if not probe.which(name, pool)]:
         hint = f"install the packages bubblewrap and socat, {failures.NO_SANDBOX}"
         return [Problem(f"claude's sandbox cannot start without {' and '.join(missing)}", hint)]
     works, output = await probe.try_out(["bwrap", "--ro-bind", "/", "/", "--unshare-net", "true"], pool)
@@ -93,9 +96,7 @@ def _argv(request: Request) -> list[str]:
         "--disallowedTools": ",".join(name for name, allowed in tools.items() if not allowed),
         "--input-format": "stream-json" if spec.images else None,
     }
-    for flag, value in [*options.items(), *(("--add-dir", str(folder)) for folder in request.writable)]:
-        argv += [flag, value] if value else []
-    return [*argv, *spec.args]
+    return [*argv, *flags({**options, "--add-dir": request.writable}), *spec.args]
 
 
 def _sandbox(request: Request) -> Json:
@@ -111,9 +112,7 @@ def _sandbox(request: Request) -> Json:
 
 
 def _stdin(request: Request) -> str:
-    text = request.prompt
-    if text.lstrip().startswith("/"):  # which would run as a slash command
-        text = f"Your task:\n\n{text}"
+    text = as_task(request.prompt)
     if not request.spec.images:
         return text
     content: list[Json] = [{"type": "text", "text": text}]
@@ -152,11 +151,11 @@ async def follow(argv: list[str], stdin: str, request: Request, emit: Emit) -> R
                     emit(Started(model=message.get("model")))
                 for block in message["content"]:
                     if block.get("name"):
-                        emit(Activity(_action(block["name"], block.get("input")), "tool"))
+                        emit(Activity(action(block["name"], block.get("input")), "tool"))
                     emit(Activity(block.get("thinking") or "", "thinking"))
                     emit(Activity(block.get("text") or ""))
-                if message.get("usage") and message.get("id") not in messages:
-                    messages[message.get("id")] = _usage(message["usage"])
+                if message.get("usage") and (key := message.get("id") or str(len(messages))) not in messages:
+                    messages[key] = _usage(message["usage"])
                     emit(Spent(_sum(messages)))
             case {"type": "user", "message": {"content": [{"content": str(text)} as outcome]}}:
                 violations.extend(failures.denials(text))
@@ -167,9 +166,10 @@ async def follow(argv: list[str], stdin: str, request: Request, emit: Emit) -> R
                     no_sandbox = failures.error("sandbox", f"{text.partition('. ')[0]} ({remedy})")
                     return Reply(error=no_sandbox)
             case {"type": "result"}:
-                _report_usage(event, request.totals, emit)
+                _report_usage(event, _sum(messages), request.totals, emit)
                 refused = (
-                    _action(d["tool_name"], d["tool_input"]) for d in event.get("permission_denials") or ()
+                    d if isinstance(d, str) else action(d["tool_name"], d["tool_input"])
+                    for d in event.get("permission_denials") or ()
                 )
                 denied = tuple(dict.fromkeys([*refused, *violations]))
                 if event.get("is_error"):
@@ -180,16 +180,6 @@ async def follow(argv: list[str], stdin: str, request: Request, emit: Emit) -> R
         return None
 
     return await converse(argv, stdin, request, emit, read)
-
-
-def _action(tool: str | None, arguments: Json | None) -> str:
-    arguments = arguments or {}
-    if "command" in arguments:
-        return f"$ {arguments['command']}"
-    subject = next(
-        (arguments[key] for key in ("file_path", "pattern", "url", "query") if key in arguments), ""
-    )
-    return f"{tool or ''} {subject}".strip()
 
 
 def _usage(used: Json) -> Usage:
@@ -206,9 +196,9 @@ def _sum(messages: dict[str, Usage]) -> Usage:
     return total
 
 
-def _report_usage(result: Json, before: Usage, emit: Emit) -> None:
+def _report_usage(result: Json, counted: Usage, before: Usage, emit: Emit) -> None:
     """Tokens are for this turn, but the cost is for the whole conversation."""
-    usage = _usage(result["usage"]) if result.get("usage") else Usage()
+    usage = _usage(result["usage"]) if result.get("usage") else counted
     total, earlier = result.get("total_cost_usd"), before.cost_usd or 0
     if total is not None:
         # If a turn did work and the total has not grown, the count has started again.
@@ -218,7 +208,8 @@ def _report_usage(result: Json, before: Usage, emit: Emit) -> None:
 
 
 def _error(result: Json, code: str, resets: float | None) -> AgentError:
-    text = "; ".join(result.get("errors") or ()) or result.get("result") or "claude failed without saying why"
+    text = "; ".join(result.get("errors") or ()) or result.get("error") or result.get("result")
+    text = str(text or "the agent failed without saying why")
     if str(result.get("terminal_reason")).startswith("aborted"):
         return failures.error("user_cancelled", "claude was interrupted")
     if result.get("subtype") in ("error_max_turns", "error_max_budget_usd"):

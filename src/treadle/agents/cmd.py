@@ -1,42 +1,19 @@
 """Any program as an agent: the prompt is its input, and its output is the final message."""
 
-import os
-import re
-import shlex
-import shutil
 from pathlib import Path
 
-from treadle.agents import failures
+from treadle.agents import failures, probe
 from treadle.agents.base import Activity, Emit, Readiness, Reply, Request
 from treadle.agents.traits import Traits
-from treadle.plan.errors import Problem
 from treadle.plan.model import AgentSpec
 from treadle.process.output import Text, last_lines
 from treadle.process.pool import Job, Pool
 
-TRAITS = Traits(retried=False)
-
-#: Where a command starts with one of these, only the shell knows what will run.
-_SHELL_WORDS = (
-    r"\w+=.*|.*[$`(){}<>|&;*?~].*|[!.:\[]+|if|for|while|until|case|cd|exec|exit|export|set|read|trap|eval"
-)
+TRAITS = Traits(retried=False, honours=frozenset())
 
 
 async def check(spec: AgentSpec, root: Path, pool: Pool) -> Readiness:
-    found = Readiness()
-    try:
-        program = shlex.split(spec.program or "")[0]
-    except (ValueError, IndexError):
-        return Readiness(
-            [Problem(f"cannot read the agent's command {spec.program!r}", "use --agent 'cmd:COMMAND'")]
-        )
-    path = str(root / program) if os.sep in program else program
-    if not re.fullmatch(_SHELL_WORDS, program, re.DOTALL) and not shutil.which(path):
-        cause = "is not executable" if os.path.isfile(path) else "was not found"
-        found.problems.append(Problem(f"the agent's program {program!r} {cause}"))
-    if spec.sandbox == "read-only":
-        found.warnings.append(Problem("a cmd: agent has no sandbox, so nothing keeps it read-only"))
-    return found
+    return Readiness(probe.command_problems(spec, root, pool))
 
 
 async def run(request: Request, emit: Emit) -> Reply:

@@ -20,8 +20,11 @@ from treadle.process.output import last_lines
 from treadle.process.pool import Pool
 
 TRAITS = Traits(
-    can=BASICS
-    | {"structured_output", "session_resume", "sandbox", "approval", "images", "web_search", "tokens"},
+    can=BASICS.union(
+        ["structured_output", "session_resume", "sandbox", "read_only", "approval", "images"],
+        ["output_schema", "web_search", "tokens"],
+    ),
+    honours=frozenset({"model", "effort", "profile", "network", "system_prompt"}),
     max_prompt=1_048_576,
     program="codex",
     install="npm install -g @openai/codex",
@@ -45,9 +48,7 @@ async def check(spec: AgentSpec, root: Path, pool: Pool) -> Readiness:
         "resume",
         *(flag for flag, value in wanted.items() if value),
     ]
-    found = Readiness(
-        await probe.lacks(program, ["exec", "--help"], needs, "npm install -g @openai/codex", pool)
-    )
+    found = Readiness(await probe.lacks(spec, TRAITS, needs, pool, ["exec"]))
     if not found.problems and spec.sandbox != "danger-full-access":
         found.problems += await _sandbox_problems(program, root, pool)
     for image in spec.images:
@@ -55,9 +56,6 @@ async def check(spec: AgentSpec, root: Path, pool: Pool) -> Readiness:
             found.problems.append(Problem(f"codex splits an image's path at its comma: {image}", "rename it"))
     if spec.network and spec.sandbox == "read-only":
         found.warnings.append(Problem("codex's read-only sandbox has no network, so 'network' is not used"))
-    for key in ("append_system_prompt", "max_turns"):
-        if getattr(spec, key) is not None:
-            found.warnings.append(Problem(f"codex has no {key!r}, so it is not used"))
     if spec.approval != "never":
         cause = f"nobody can answer codex's requests, so 'approval: {spec.approval}' refuses them all"
         found.warnings.append(Problem(cause))
@@ -150,7 +148,7 @@ async def run(request: Request, emit: Emit) -> Reply:
         return None
 
     reply = await converse(_argv(request), request.prompt, request, emit, read)
-    model, denied = codex_record.last_turn(thread)
+    model, denied = codex_record.last_turn(thread, {**request.pool.env, **request.env})
     emit(Started(model=model))
     return replace(reply, denied=denied)
 

@@ -1,18 +1,18 @@
 """Codex's own record of a thread. It has what no event does: the model, and what the sandbox denied."""
 
 import json
-import os
 import re
+from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
 
 from treadle.agents import failures
 
 
-def last_turn(thread: str) -> tuple[str | None, tuple[str, ...]]:
+def last_turn(thread: str, env: Mapping[str, str]) -> tuple[str | None, tuple[str, ...]]:
     """The model and the denials. Codex does not promise this format, so a surprise yields nothing."""
     model, denied = None, list[str]()
-    sessions = Path(os.environ.get("CODEX_HOME") or Path.home() / ".codex", "sessions")
+    sessions = Path(env.get("CODEX_HOME") or Path.home() / ".codex", "sessions")
     paths = sessions.glob(f"*/*/*/rollout-*{thread}.jsonl") if re.fullmatch(r"[\w-]+", thread) else ()
     for path in paths:
         with suppress(OSError, ValueError, LookupError, TypeError), path.open("rb") as lines:

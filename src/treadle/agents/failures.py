@@ -21,22 +21,32 @@ _FINAL = {"user_cancelled", "approval_denied", "guardrail_blocked"}
 # The first that matches wins.
 _WORDS = (
     ("provider_rate_limit", r"temporarily limiting"),
-    ("usage_limit", r"usage limit|hit your .{0,30}limit"),
-    ("quota", r"quota exceeded|credit balance"),
+    ("usage_limit", r"usage limit|hit your .{0,30}limit|exhausted your .{0,30}(quota|capacity)"),
+    ("quota", r"quota exceeded|exceeded your current quota|credit balance|out of credits"),
     ("provider_rate_limit", r"rate limit|too many requests|status:? 429"),
     ("provider_auth_claim", r"not (logged|signed) in|status:? 401|unauthorized|(invalid|incorrect) api key"),
-    ("context_full", r"context window|prompt is too long"),
+    ("provider_auth_claim", r"api key (not valid|is missing)|authentication (failed|required)"),
+    ("provider_auth_claim", r"set an auth method|no authentication information|(no|missing) api key"),
+    ("provider_auth_claim", r"must specify the \w+_API_KEY"),
+    ("context_full", r"context window|prompt is too long|token count.{0,30} exceeds"),
     (
         "unknown_model",
-        r"model\b.{0,200}(does not exist|not supported|not found)|issue with the selected model",
+        r"models?\b.{0,200}(does not exist|not supported|not found)|issue with the selected model",
     ),
     ("lost_conversation", r"no rollout found|no conversation found|already has an active writer"),
+    ("unknown_model", r"cannot use this model|model .{0,100} from --model flag is not available"),
+    (
+        "lost_conversation",
+        r"invalid session identifier|no previous sessions|session not found|no session, task",
+    ),
     ("overloaded", r"at capacity|overloaded|status:? (503|529)|temporarily unavailable"),
     (
         "unreachable",
         r"waiting for network|error sending request|connection (refused|failed|error)|unable to connect",
     ),
+    ("unreachable", r"fetch failed|(cannot|could not) connect"),
     ("transport_disconnect", r"disconnected|connection reset|connection .{0,20}lost"),
+    ("transport_disconnect", r"error: terminated|end of file before message"),
     ("transport_timeout", r"timeout|timed out"),
     ("protocol_error", r"protocol error"),
 )
@@ -62,6 +72,11 @@ def error(kind: str, message: str, until: float | None = None) -> AgentError:
         halts=kind in _HALTS,
         final=kind in _FINAL,
     )
+
+
+def told(message: str) -> AgentError:
+    """The error that an agent's own words tell of."""
+    return error(kind_of(message), message)
 
 
 def kind_of(message: str) -> str:

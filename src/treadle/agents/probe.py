@@ -3,18 +3,38 @@
 import asyncio
 import json
 import os
+import re
+import shlex
 import shutil
 from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 
+from treadle.agents.traits import Traits
 from treadle.journal.home import home
 from treadle.plan.digest import digest
 from treadle.plan.errors import Problem
+from treadle.plan.model import AgentSpec
 from treadle.process.output import Text, last_lines
 from treadle.process.pool import CannotStart, Job, Pool
 
 SECONDS = 30
+
+#: Where a command starts with one of these, only the shell knows what will run.
+_SHELL_WORDS = (
+    r"\w+=.*|.*[$`(){}<>|&;*?~].*|[!.:\[]+|if|for|while|until|case|cd|exec|exit|export|set|read|trap|eval"
+)
+
+
+def which(program: str, pool: Pool) -> str | None:
+    return shutil.which(program, path=pool.env.get("PATH", os.defpath))
+
+
+def program_of(spec: AgentSpec, traits: Traits, pool: Pool) -> str:
+    """The one that the plan names, or else the agent's own."""
+    usual = traits.program or spec.name
+    places = map(os.path.expanduser, (usual, *traits.elsewhere))
+    return spec.program or next((place for place in places if which(place, pool)), usual)
 
 
 async def try_out(argv: list[str], pool: Pool, cwd: Path = Path("/")) -> tuple[bool, str]:
@@ -41,7 +61,7 @@ async def ask(
     program: str, args: list[str], pool: Pool, cwd: Path = Path("/"), depends: str = ""
 ) -> tuple[bool, str]:
     """`try_out`, remembering a success. Nothing is written before the first run has made the state folder."""
-    real = os.path.realpath(shutil.which(program) or program)
+    real = os.path.realpath(which(program, pool) or program)
     status = os.stat(real)
     identity = json.dumps([real, status.st_mtime_ns, status.st_ctime_ns, status.st_size, args, depends])
     cached = home() / "probes" / digest(identity.encode())
@@ -57,10 +77,11 @@ async def ask(
 
 
 async def lacks(
-    program: str, args: list[str], needs: Iterable[str], install: str, pool: Pool
+    spec: AgentSpec, traits: Traits, needs: Iterable[str], pool: Pool, subcommand: Iterable[str] = ()
 ) -> list[Problem]:
-    """Whether a program is there, and its help shows all that it `needs`."""
-    if not shutil.which(program):
+    """Whether an agent's program is there, and its help shows all that it `needs`."""
+    program, args, install = program_of(spec, traits, pool), [*subcommand, "--help"], traits.install
+    if not which(program, pool):
         hint = f"install it ({install}), or choose another agent with --agent"
         return [Problem(f"the agent's program {program!r} was not found", hint)]
     works, text = await ask(program, args, pool)
@@ -72,3 +93,17 @@ async def lacks(
             Problem(f"{program} lacks {', '.join(missing)}, going by '{command}'", f"upgrade it ({install})")
         ]
     return []
+
+
+def command_problems(spec: AgentSpec, root: Path, pool: Pool) -> list[Problem]:
+    """Whether the shell will find the program that an agent's command starts with."""
+    try:
+        program = shlex.split(spec.program or "")[0]
+    except (ValueError, IndexError):
+        cause = f"cannot read the agent's command {spec.program!r}"
+        return [Problem(cause, f"use --agent '{spec.name}:COMMAND'")]
+    path = str(root / program) if os.sep in program else program
+    if re.fullmatch(_SHELL_WORDS, program, re.DOTALL) or which(path, pool):
+        return []
+    cause = "is not executable" if os.path.isfile(path) else "was not found"
+    return [Problem(f"the agent's program {program!r} {cause}")]

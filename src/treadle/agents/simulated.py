@@ -11,7 +11,7 @@ from treadle.plan.model import AgentSpec
 from treadle.plan.script import ScriptedError, ScriptedRecovery
 from treadle.process.pool import Pool
 
-TRAITS = Traits()
+TRAITS = Traits(pretends=True)
 
 _SUCCESS = "STATUS: PASS\nNEXT_PROMPT_SAFE: yes"
 _KINDS = {

@@ -5,6 +5,7 @@ from sqlite3 import Row
 
 from treadle import agents
 from treadle.agents.base import Readiness
+from treadle.agents.fit import fit
 from treadle.engine.continuation import Continuation
 from treadle.engine.land import commit_message
 from treadle.engine.prompt import first_prompt
@@ -27,7 +28,11 @@ async def check_agents(plan: Plan, steps: list[Step], pool: Pool) -> Readiness:
         found.problems += one.problems
         found.warnings += one.warnings
     for step in steps:
-        limit = agents.agent(step.agent).TRAITS.max_prompt
+        traits = agents.agent(step.agent).TRAITS
+        one = fit(step.agent, traits, str(step.source))
+        found.problems += one.problems
+        found.warnings += [warning for warning in one.warnings if warning not in found.warnings]
+        limit = traits.max_prompt
         if limit and (size := len(first_prompt(step))) > limit:
             cause = f"the prompt has {size:,} characters, over {step.agent.name}'s limit of {limit:,}"
             found.problems.append(

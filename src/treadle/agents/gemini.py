@@ -1,0 +1,117 @@
+"""Google's Gemini CLI, through `gemini --output-format stream-json`."""
+
+import json
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from treadle.agents import failures, probe
+from treadle.agents.argv import flags
+from treadle.agents.base import Activity, Emit, Readiness, Reply, Request, Spent, Started
+from treadle.agents.jsonl import Json, action, as_task, converse
+from treadle.agents.speech import Speech
+from treadle.agents.traits import BASICS, Traits
+from treadle.plan.model import AgentSpec
+from treadle.plan.usage import Usage
+from treadle.process.pool import Pool
+
+TRAITS = Traits(
+    can=BASICS | {"structured_output", "session_resume", "read_only", "web_search", "tokens"},
+    honours=frozenset({"model", "network"}),
+    max_prompt=8_000_000,  # it would cut off the rest
+    program="gemini",
+    install="npm install -g @google/gemini-cli",
+    login="gemini",
+)
+
+#: Not `plan` for read-only: with nobody to ask, Gemini may leave that mode and carry out its plan.
+_MODES = {"read-only": "default", "workspace-write": "auto_edit", "danger-full-access": "yolo"}
+_REFUSALS = ("tool_not_registered", "policy_violation", "path_not_in_workspace")
+
+
+async def check(spec: AgentSpec, root: Path, pool: Pool) -> Readiness:
+    needs = [
+        "stream-json",
+        "--approval-mode",
+        "--skip-trust",
+        "--admin-policy",
+        "--allowed-tools",
+        "--resume",
+    ]
+    return Readiness(await probe.lacks(spec, TRAITS, needs, pool))
+
+
+def _policy(spec: AgentSpec) -> str:
+    """It only takes tools away, so the user's own rules still hold."""
+    allowed = {
+        "google_web_search": spec.web_search,
+        "web_fetch": spec.web_search or spec.network or spec.sandbox == "danger-full-access",
+        **dict.fromkeys(["write_file", "replace", "run_shell_command"], spec.sandbox != "read-only"),
+    }
+    rule = '[[rule]]\ntoolName = {}\ndecision = "deny"\npriority = 999\n'
+    return "".join(rule.format(json.dumps(tool)) for tool, yes in allowed.items() if not yes)
+
+
+def _argv(request: Request, policy: Path) -> list[str]:
+    spec = request.spec
+    options = {
+        "--output-format": "stream-json",
+        "--skip-trust": True,
+        "--approval-mode": _MODES[spec.sandbox],
+        "--allowed-tools": spec.sandbox == "workspace-write" and "run_shell_command",
+        "--admin-policy": policy,
+        "--model": spec.model,
+        "--resume": request.conversation,
+        "--include-directories": request.writable,
+    }
+    return [probe.program_of(spec, TRAITS, request.pool), *flags(options), *spec.args]
+
+
+async def run(request: Request, emit: Emit) -> Reply:
+    speech = Speech(emit)
+    call, denied = "", list[str]()
+
+    def read(event: Json) -> Reply | None:
+        nonlocal call
+        match event:
+            case {"type": "init", "session_id": str(session), "model": str(model)}:
+                emit(Started(session, None if model.startswith("auto") else model))
+            case {"type": "message", "role": "assistant", "content": str(text)}:
+                speech.add(text)
+            case {"type": "tool_use", "tool_name": str(tool)}:
+                speech.pause()
+                emit(Activity(call := action(tool, event.get("parameters")), "tool"))
+            case {"type": "tool_result", "status": "success"}:
+                emit(Activity(event.get("output") or "\n", "tool_output"))
+            case {"type": "tool_result", "error": {"message": str(text)} as error}:
+                emit(Activity(text, "tool_failed"))
+                denied.extend([call] if error.get("type") in _REFUSALS else [])
+            case {"type": "error", "message": str(text)}:
+                request.log.note(text)
+            case {"type": "result", "status": status}:
+                _report_usage(event.get("stats") or {}, emit)
+                if status == "success":
+                    return Reply(speech.pause(), None, tuple(denied))
+                text = (event.get("error") or {}).get("message") or "gemini failed without saying why"
+                kind = failures.kind_of(text)
+                # Its quotas are by the minute or the day, so they pass.
+                problem = failures.error("usage_limit" if kind == "quota" else kind, text)
+                return Reply(speech.pause(), problem, tuple(denied))
+        return None
+
+    with TemporaryDirectory() as folder:
+        policy = Path(folder, "treadle.toml")
+        policy.write_text(_policy(request.spec))
+        return await converse(_argv(request, policy), as_task(request.prompt), request, emit, read)
+
+
+def _report_usage(stats: Json, emit: Emit) -> None:
+    if stats.get("total_tokens"):
+        # Thinking is paid for as output, and is counted only in the total.
+        output = stats["total_tokens"] - stats["input_tokens"]
+        emit(Spent(Usage(stats["input_tokens"], stats.get("cached"), output)))
+        models = stats.get("models") or {}  # a small one may have routed the prompt
+        emit(Started(model=max(models, key=lambda name: models[name]["total_tokens"], default=None)))
+
+
+def tidy(cwd: Path, root: Path) -> None:
+    """It leaves nothing in the checkout."""
