@@ -1,4 +1,4 @@
-"""The codex and claude adapters, against stand-ins that replay what the real CLIs printed."""
+"""The adapters of the CLIs, against stand-ins that replay what the real CLIs printed."""
 
 import asyncio
 import csv
@@ -10,16 +10,10 @@ from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
 import pytest
+from contract import call
 from harness import eventually, script
 
-from treadle import agents
-from treadle.agents.base import Request, Stalled
-from treadle.plan.model import AgentSpec
-from treadle.plan.script import Turn
-from treadle.plan.usage import Usage
-from treadle.process.output import Log
-from treadle.process.pool import Pool
-from treadle.process.secrets import Secrets
+from treadle.agents.base import Stalled
 
 TRANSCRIPTS = Path(__file__).parent / "kit/transcripts"
 REPORT = r"STATUS: PASS\nNEXT_PROMPT_SAFE: yes"
@@ -43,6 +37,8 @@ EITHER = {
         ["fork", "recovers_after_retry", "resume", "resume_after_sigint", "success", "tool_fails"]
     ),
 }
+UNRECORDED = ("quota", "fork", "recovers_after_retry", "resume_after_sigint", "tool_fails")
+OTHERS = {case: kind for case, kind in EITHER.items() if case not in UNRECORDED}
 KINDS = {
     "codex": {
         **EITHER,
@@ -60,6 +56,13 @@ KINDS = {
         "unreachable": "unreachable",
         **dict.fromkeys(["json_schema", "permission_denied", "sandbox"]),
     },
+    "gemini": {**OTHERS, "sigint": "provider_runtime_claim"},
+    "opencode": {
+        **OTHERS,
+        **dict.fromkeys(["sigint", "permission_rejected", "unknown_model"], "provider_runtime_claim"),
+        "fork": None,
+    },
+    "copilot": {**OTHERS, "sigint": "user_cancelled", "permission_denied": None},
 }
 
 
@@ -97,7 +100,8 @@ class StandIn:
     def replays(self, case, changes=None):
         """The same, with its complaint and its exit status."""
         row = self.index[case]
-        return f"{self.says(case, changes)}; echo {shlex.quote(row['stderr'])} >&2; exit {row['exit']}"
+        status = row["exit"].removeprefix("signal ")
+        return f"{self.says(case, changes)}; echo {shlex.quote(row['stderr'])} >&2; exit {status}"
 
     @property
     def index(self):
@@ -139,40 +143,22 @@ def cli(project, name):
 
 
 @pytest.fixture
-def ask(cli, monkeypatch):
+def ask(project, cli):
     """One call of the adapter, with no run around it."""
-    monkeypatch.setenv("CODEX_HOME", str(cli.out))
-
-    async def call():
-        with Pool() as pool:
-            request = Request(
-                spec=AgentSpec(cli.name, program=str(cli.out / "turn-1")),
-                step="a",
-                attempt=1,
-                raw_log=Log(None, Secrets({})),
-                prompt="Work.",
-                cwd=cli.out,
-                repos={},
-                writable=(),
-                env={},
-                conversation=None,
-                totals=Usage(),
-                turn=Turn(),
-                pool=pool,
-                log=Log(None, Secrets({})),
-            )
-            return await agents.agent(request.spec).run(request, cli.heard.append)
 
     def play(code):
         cli.plays(code)
-        return asyncio.run(call())
+        one = call(project, cli.name, program=str(cli.out / "turn-1"))
+        one.heard = cli.heard
+        return asyncio.run(one.run()).reply
 
     return play
 
 
+@pytest.mark.parametrize("name", KINDS)
 def test_every_transcript_is_classified(cli, ask):
     def kind(case):
-        if cli.index[case]["exit"].isdigit():
+        if cli.index[case]["exit"].isdigit() or cli.name == "opencode":
             error = ask(cli.replays(case)).error
             return error and error.kind
         cli.heard.clear()

@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 from rig import Rig
 
-PROGRAMS = ("codex", "claude", "node", "bwrap", "socat")
+PROGRAMS = ("codex", "claude", "gemini", "opencode", "copilot", "node", "bwrap", "socat", "slirp4netns")
 
 
 @pytest.fixture(scope="session")

@@ -18,9 +18,16 @@ class Rig(Project):
         super().__init__(base, tools, "my repo")
         self.cli, self.port = cli, 0
         self.serve()
-        url = f"http://127.0.0.1:{self.port}"
+        self.url = url = f"http://127.0.0.1:{self.port}"
         path = os.pathsep.join([self.env["PATH"], os.environ["PATH"]])
-        self.env = os.environ | self.env | {"PATH": path, "ANTHROPIC_BASE_URL": url}
+        kit = {name: value.replace(os.environ["MODELSTUB_URL"], url) for name, value in os.environ.items()}
+        # Copilot unpacks itself into the cache, which takes seconds.
+        self.env = kit | self.env | {"PATH": path, "XDG_CACHE_HOME": str(Path.home() / ".cache")}
+        for name in (".gemini/settings.json", ".config/opencode/opencode.json"):
+            settings = json.loads((Path.home() / name).read_text().replace(os.environ["MODELSTUB_URL"], url))
+            settings |= {"general": {"maxAttempts": 1}} if "gemini" in name else {}
+            (base / "home" / name).parent.mkdir(parents=True)
+            (base / "home" / name).write_text(json.dumps(settings))
         # The CLIs' own retries take minutes.
         self.env["CLAUDE_CODE_MAX_RETRIES"] = "0"
         self.codex_home = base / "home/.codex"
