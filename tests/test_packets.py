@@ -181,7 +181,7 @@ def test_the_first_run_imports_progress_log(packet):
         ("targets: [nowhere]", "not one of the packet's repositories"),
         ("depends_on: [1]", "cycle"),
         ("depends_on: [9]", "no prompt has that id"),
-        ("provider: gemini", "not supported"),
+        ("provider: gemeni", "did you mean 'gemini'"),
         ("provider: codex\ncodex_opts: {modle: x}", "did you mean 'model'"),
         ("agent_control: {max_iterations: 2}", "completion_verify"),
         ("execution: {completion: agent_owned}", "goes with"),

@@ -95,7 +95,11 @@ def test_a_doubtful_folder_is_refused(here, files, expected):
 
 @pytest.mark.parametrize(
     ("path", "expected"),
-    [("plna", "did you mean 'plan'?"), ("~nobody-at-all/x", "no such file"), ("x.yaml", "not supported")],
+    [
+        ("plna", "did you mean 'plan'?"),
+        ("~nobody-at-all/x", "no such file"),
+        ("x.yaml", "a pipeline has 'stages:'"),
+    ],
 )
 def test_a_wrong_path_is_refused(here, path, expected):
     names(here, "10-a.md", "../x.yaml")

@@ -11,6 +11,7 @@ from treadle.api.diff import diff as diff
 from treadle.api.discover import discover as discover
 from treadle.api.doctor import doctor as doctor
 from treadle.api.draft import draft as draft
+from treadle.api.engines import engines as engines
 from treadle.api.finish import audit as audit, clean as clean, close as close, remove as remove
 from treadle.api.fleet import fleet as fleet
 from treadle.api.health import health as health

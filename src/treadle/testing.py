@@ -41,7 +41,7 @@ class FakeAgent(Agent):
     A step that has no reply raises `KeyError`.
     """
 
-    TRAITS = Traits(BASICS | {"session_resume", "tokens", "cost"})
+    TRAITS = Traits(BASICS | {"session_resume", "tokens", "cost"}, pretends=True)
 
     def __init__(self, replies: Mapping[str, str | FakeReply | Sequence[str | FakeReply]]) -> None:
         self.replies = replies

@@ -16,6 +16,8 @@ ROWS = [
     Row("copilot", faults=AT_ONCE),
     Row("acp:gemini --acp", faults=AUTH),
     Row("acp:opencode acp", faults=AUTH),
+    Row("openai:model", env={"OPENAI_BASE_URL": "{url}/v1", "OPENAI_API_KEY": "stub"}),
+    Row("anthropic:model", env={"ANTHROPIC_BASE_URL": "{url}", "ANTHROPIC_API_KEY": "stub"}),
 ]
 
 

@@ -2,7 +2,7 @@
 
 import pytest
 
-AGENTS = ["codex", "claude", "gemini", "opencode", "copilot", "acp:opencode acp"]
+AGENTS = ["codex", "claude", "gemini", "opencode", "copilot", "acp:opencode acp", "openai:model"]
 
 
 @pytest.mark.parametrize("cli", ["codex"])
@@ -12,7 +12,7 @@ def test_each_agent_in_turn_builds_on_the_last(rig):
     for number, (name, agent) in enumerate(zip(names, AGENTS, strict=True), 1):
         check = f"test $(wc -l < relay.txt) = {number}"
         rig.scripted(f"{number}0-{name}", f"shell echo {name} >> relay.txt", engine=agent, verify=check)
-    run = rig.treadle("run", "plan", "--json")
+    run = rig.treadle("run", "plan", "--json", OPENAI_BASE_URL=f"{rig.url}/v1", OPENAI_API_KEY="stub")
     assert rig.landed() == rig.read("relay.txt").split() == names and rig.dirt == ["?? plan/"]
     for name in names:
         step = run.step(name)

@@ -18,6 +18,7 @@ MODULES = {
     "amp": "amp",
     "cursor": "cursor",
     "antigravity": "antigravity",
+    **dict.fromkeys(("openai", "anthropic", "xai", "openrouter"), "api"),
     "acp": "acp",
     "cmd": "cmd",
     "simulated": "simulated",
@@ -28,7 +29,9 @@ NAMES = MODULES.keys()
 
 
 def agent(spec: AgentSpec) -> "Agent":
-    return cast("Agent", spec.instance or import_module(f"treadle.agents.{MODULES[spec.name]}"))
+    """A loader may also name a module that people cannot, such as `shell`."""
+    module = MODULES.get(spec.name, spec.name)
+    return cast("Agent", spec.instance or import_module(f"treadle.agents.{module}"))
 
 
 def default_name() -> str:

@@ -66,9 +66,6 @@ async def check(spec: AgentSpec, root: Path, pool: Pool) -> Readiness:
         found.problems += await fence.problems(pool)
     if problem := no_access(spec.name, pool.env):  # a step's own `env` may yet set it
         found.warnings.append(problem)
-    for key in ("profile", "web_search", "allowed_tools", "args"):
-        if getattr(spec, key):
-            found.warnings.append(Problem(f"{spec.name}: models have no {key!r}, so it is not used"))
     return found
 
 

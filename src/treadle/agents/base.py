@@ -72,7 +72,7 @@ class Activity(Struct, frozen=True):
     """What the agent is doing now. With no text, only a sign of life."""
 
     text: str = ""
-    kind: Literal["message", "thinking", "tool", "tool_output", "tool_failed", "stderr"] = "message"
+    kind: Literal["message", "thinking", "tool", "tool_output", "tool_failed", "stderr", "output"] = "message"
     #: Whether the text is in the step's log already.
     logged: bool = False
 

@@ -21,7 +21,7 @@ async def check(spec: AgentSpec, root: Path, pool: Pool) -> Readiness:
 
 async def run(request: Request, emit: Emit) -> Reply:
     def show(text: str) -> None:
-        emit(Activity(text, "output", logged=True))  # type: ignore[arg-type]
+        emit(Activity(text, "output", logged=True))
 
     return await execute(request.spec, request.cwd, request.env, request.pool, request.log, show)
 

@@ -30,7 +30,7 @@ You can hand coding work to treadle, which runs it in the background, on a branc
 def fleet_command(argv: list[str]) -> int:
     """Show the runs of every repository. Bare `treadle` does the same.
 
-    example: treadle --here --running --watch
+    example: treadle fleet --here --running --watch
     """
     parser = Parser("fleet", fleet_command.__doc__)
     parser.run()

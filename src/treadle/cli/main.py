@@ -80,6 +80,7 @@ GROUPS = {
         "doctor": ("machine", "check git, the settings, the agents and the terminals"),
         "defaults": ("machine", "show each setting, and where it comes from"),
     },
+    "Machine": {"engines": ("engines", "list the agents, and what each can do")},
 }
 COMMANDS = {name: entry for group in GROUPS.values() for name, entry in group.items()}
 

@@ -1,5 +1,7 @@
 """Whether a step's work stays within its bounds."""
 
+from pathlib import Path
+
 from treadle.checks import scope
 from treadle.checks.leaks import leaks
 from treadle.checks.patterns import matcher
@@ -48,6 +50,17 @@ async def leak(work: Work) -> Failure | None:
     return Failure(
         "secret", f"{cause}. Beside the working tree, the local ref {work.ref} is the one unmasked copy"
     )
+
+
+def in_scope(work: Work, file: Path) -> bool:
+    """Whether a change to this file would pass. Outside the step's repositories, scope has no say."""
+    plan = work.run.plan
+    for name, checkout in zip(work.step.repos, work.home, strict=True):
+        if file.is_relative_to(checkout.repo.root):
+            path, limits = file.relative_to(checkout.repo.root).as_posix(), work.step.scope_in(name)
+            protected = matcher(plan.protected)(path) or f"{plan.repos[name]}/{path}" in plan.sources
+            return not (protected or scope.forbidden(limits, [path]) or scope.strays(limits, [path]))
+    return True
 
 
 def strays(work: Work) -> list[Result]:

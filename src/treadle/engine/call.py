@@ -9,6 +9,7 @@ from msgspec.structs import replace
 from treadle import agents
 from treadle.agents import failures
 from treadle.agents.base import Activity, AgentError, AgentEvent, Reply, Request, Spent, Stalled, Started
+from treadle.engine.bounds import in_scope
 from treadle.engine.decide import OUTAGE_PATIENCE
 from treadle.engine.work import Work
 from treadle.journal import queries
@@ -105,6 +106,7 @@ class Call:
             turn=turns[0] if turns else Turn(),
             pool=work.run.pool,
             log=work.log,
+            in_scope=lambda file: in_scope(work, file),
             raw_log=Log(None, work.log.secrets)
             if work.run.plan.detail.events_mode == "off"
             else work.log.beside(".jsonl"),

@@ -72,7 +72,7 @@ class ChildRun(Agent):
             while True:
                 status = queries.run(self._db, child)
                 if status.stage != stage or not status.live:
-                    emit(Activity(f"{child}: {(stage := status.stage)}", "output"))  # type: ignore[arg-type]
+                    emit(Activity(f"{child}: {(stage := status.stage)}", "output"))
                     emit(Spent(status.usage.minus(counted), status.usage))
                 if not status.live:
                     return status

@@ -8,6 +8,7 @@ import time
 from msgspec.structs import replace
 
 from treadle import agents
+from treadle.agents.fit import rights
 from treadle.engine import outset
 from treadle.engine.continuation import Continuation
 from treadle.engine.decide import Failure
@@ -67,11 +68,7 @@ def record_start(run: Run, session: Session) -> None:
         journal.tell("run.view", str(plan.detail))
         casts = with_each_agent([step for step in past.todo if not step.is_command])
         for spec in dict.fromkeys(replace(step.agent, images=()) for step in casts):
-            rights = f"sandbox {spec.sandbox}{', with network' if spec.network else ''}"
-            journal.event(
-                "run.agent",
-                f"agent {spec}, {rights if 'sandbox' in agents.agent(spec).TRAITS.can else 'no sandbox'}",
-            )
+            journal.event("run.agent", f"agent {spec}, {rights(spec, agents.agent(spec).TRAITS)}")
         for warning in dict.fromkeys(session.warnings):
             run.warn(None, str(warning))
 

@@ -9,7 +9,7 @@ from typing import Annotated, ClassVar, Literal
 from msgspec import Struct
 from msgspec.structs import replace
 
-from treadle.agents import NAMES
+from treadle.agents import NAMES, TAKE_A_COMMAND
 from treadle.formats import promptgrinder
 from treadle.formats.amounts import Count, Dollars, Tokens
 from treadle.formats.control import AgentControl, Execution
@@ -24,22 +24,16 @@ from treadle.plan.nodes import Node
 from treadle.plan.recovery import Recovery
 from treadle.plan.script import Script
 
-_LATER_AGENTS = {"acp", "gemini", "opencode", "copilot", "amp", "cursor", "antigravity"}
-
 
 def agent_spec(text: str) -> AgentSpec:
     """`NAME`, `NAME:MODEL` or `cmd:COMMAND`."""
     name, _, rest = (part.strip() for part in text.partition(":"))
     name = "simulated" if name == "simulation" else re.sub(r"(_agent|_cli)?(_sdk)?$", "", name)
-    if name in _LATER_AGENTS:
-        raise ValueError(
-            f"the agent {name!r} is not supported by this version of treadle", "try it as 'cmd:COMMAND'"
-        )
     if name not in NAMES:
         raise ValueError(f"unknown agent {name!r}", suggest(name, NAMES))
-    if name == "cmd" and not rest:
-        raise ValueError("the command is missing", "write 'cmd:COMMAND'")
-    return AgentSpec(name, program=rest) if name == "cmd" else AgentSpec(name, model=rest or None)
+    if name in TAKE_A_COMMAND and not rest:
+        raise ValueError("the command is missing", f"write '{name}:COMMAND'")
+    return AgentSpec(name, program=rest) if name in TAKE_A_COMMAND else AgentSpec(name, model=rest or None)
 
 
 def _reviewer(text: str) -> AgentSpec | None:

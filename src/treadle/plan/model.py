@@ -28,7 +28,7 @@ class AgentSpec(Struct, frozen=True):
     """Which agent does a step, and with what rights."""
 
     name: str
-    #: The program to start; for `cmd`, the whole command.
+    #: The program to start; for `cmd` and `acp`, the whole command.
     program: str | None = None
     model: str | None = None
     effort: str | None = None
@@ -49,6 +49,8 @@ class AgentSpec(Struct, frozen=True):
     writable: tuple[Path, ...] = ()
     #: For a command: a file that gets its output too.
     transcript: Path | None = None
+    #: More of its own settings, as JSON.
+    settings: str | None = None
     #: What to do if it reports another model than `model`.
     confirm: Literal["off", "warn", "require"] = "off"
     #: An agent that a program has passed in, in place of the one called `name`.

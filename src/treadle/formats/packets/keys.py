@@ -80,6 +80,9 @@ class Shared(StepDefaults, frozen=True, kw_only=True):
     claude_opts: Options = {}
     codex_opts: Options = {}
     codex_thread_opts: Options = {}
+    amp_opts: Options = {}
+    cursor_opts: Options = {}
+    antigravity_opts: Options = {}
 
 
 class Repo(Struct, frozen=True):

@@ -22,7 +22,7 @@ from treadle.plan.model import Finding, Scope, Step
 INERT_KEYS = ("references", "required_reading", "context_files")
 _AGENT_KEYS = """provider model reasoning_effort effort permission_mode sandbox approval network system_prompt
 append_system_prompt allowed_tools max_turns cli_confirmation sdk_opts adapter_opts claude_opts codex_opts
-codex_thread_opts"""
+codex_thread_opts amp_opts cursor_opts antigravity_opts"""
 
 
 def prompt_files(folder: Path) -> list[Path]:
