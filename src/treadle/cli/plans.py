@@ -13,6 +13,7 @@ from treadle.cli.workspace_words import in_workspace
 from treadle.plan.errors import Problem, Refused
 from treadle.plan.model import Plan
 from treadle.views import documents, plans
+from treadle.views.graph import mermaid
 from treadle.views.text import MARKS, counted, indented
 
 
@@ -84,16 +85,18 @@ def plan_command(argv: list[str]) -> int:
     """
     parser = Parser("plan", plan_command.__doc__)
     add_plan(parser)
+    parser.switch("--graph", "print the steps' dependencies, in Mermaid")
     add_run_flags(parser)
     args = parser.read(argv)
     plan = load(named_plan(args), **run_options(args))
     output.lines((f"warning: {warning}" for warning in plan.warnings), sys.stderr)
     states = _states(plan) if args.remaining else {}
     todo = [step.id for step in plan.steps if not step.skip and states.get(step.id) != "passed"]
+    chart = {"graph": mermaid({step.id: step.needs for step in plan.steps})} if args.graph else {}
     if args.json:
-        output.document({**plans.document(plan), "todo": todo})
+        output.document({**plans.document(plan), "todo": todo, **chart})
     else:
-        output.lines(plans.lines(plan, set(todo)))
+        output.lines(chart.values() or plans.lines(plan, set(todo)))
     return 0
 
 

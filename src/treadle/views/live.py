@@ -12,9 +12,8 @@ from rich.text import Text
 from treadle.api.look import status
 from treadle.journal.records import Event, StepStatus
 from treadle.views.runs import step_cells, tally
-from treadle.views.text import MARKS, inert, length, spend
+from treadle.views.text import COLOURS, MARKS, inert, length, spend
 
-_STYLES = {"passed": "green", "failed": "red", "blocked": "yellow", "waiting": "yellow", "running": "cyan"}
 _SEVERITIES = {"info": "", "warning": "yellow", "error": "red"}
 #: The table says these already.
 _IN_TABLE = ("step.started", "attempt.started", "step.passed", "run.ended")
@@ -53,7 +52,7 @@ class LiveView:
             table.add_column(no_wrap=True, overflow="ellipsis", ratio=ratio, max_width=None if ratio else 32)
         shown = _window(run.steps, max(3, self._console.height - 6))
         for step in shown:
-            style = _STYLES.get(step.state, "dim")
+            style = COLOURS.get(step.state, "dim")
             name, state, *rest = (inert(cell).replace("\n", " ") for cell in step_cells(step, run))
             mark = self._spinner if step.state == "running" else Text(MARKS[step.state], style)
             table.add_row(mark, Text(name), Text(state, style), *(Text(cell, "dim") for cell in rest))
