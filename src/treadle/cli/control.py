@@ -1,5 +1,7 @@
 """`steer`, `amend`, `control` and `watch`."""
 
+import os
+import sys
 import time
 from argparse import Namespace
 
@@ -78,13 +80,12 @@ def view_command(argv: list[str]) -> int:
 
 
 def watch_command(argv: list[str]) -> int:
-    """Print a line on a run's health, again and again until it ends.
+    """Follow runs full-screen, with keys to approve, reject, steer and stop. Closing it touches no run.
+    Off a terminal, or with any flag but --repo, print a line on a run's health until it ends.
 
+    example: treadle watch
     example: treadle watch --interval 60 --require-running
     """
-    from treadle.api.health import health
-    from treadle.api.workspaces import keep_sample
-
     parser = Parser("watch", watch_command.__doc__)
     parser.run()
     parser.switch("--once", "only one line")
@@ -98,6 +99,19 @@ def watch_command(argv: list[str]) -> int:
         "--progress-timeout", type=_seconds, default=3600, metavar="DURATION", help="(default: 60m)"
     )
     args = parser.read(argv)
+    flagged = any(word.startswith("--") and not word.startswith("--repo") for word in argv)
+    if flagged or not (sys.stdin.isatty() and sys.stdout.isatty()) or os.environ.get("TERM") == "dumb":
+        return _health_lines(args)
+    from treadle.views.watch.app import watch
+
+    watch(args.run, args.repo)
+    return 0
+
+
+def _health_lines(args: Namespace) -> int:
+    from treadle.api.health import health
+    from treadle.api.workspaces import keep_sample
+
     end, samples = time.monotonic() + args.limit, list[dict[str, object]]()
     while True:
         now = health(args.run, repo=args.repo)
