@@ -126,7 +126,6 @@ runtime: {default: codex, antigravity: {model: m, required_capabilities: {headle
     ("where", "text", "expected"),
     [
         (PROJECT, "\nagnet: codex", "config.yaml:2: unknown key 'agnet'\n  did you mean 'agent'?"),
-        (PROJECT, "notify: echo", "config.yaml:1: 'notify' is not supported"),
         (PROJECT, "- agent", "config.yaml:1: the file must be a mapping"),
         (PROJECT, "agent: codex\n---\nmodel: x", "config.yaml:3: a second YAML document"),
         (PROJECT, "agent:\xa0codex\nmodel: x", "config.yaml:1: bad YAML: a key's colon needs a space"),
@@ -137,7 +136,6 @@ runtime: {default: codex, antigravity: {model: m, required_capabilities: {headle
         (THEIR_PROJECT, "run_folder: {template: x}", ":1: 'template' cannot be 'x'"),
         (THEIR_PROJECT, "engine:\n  default: codx", ".ai/config.yaml:2: 'agent': unknown agent 'codx'"),
         ("TREADLE_AGENT", "claud", "TREADLE_AGENT: 'agent': unknown agent 'claud'"),
-        ("TREADLE_NOTIFY", "echo", "TREADLE_NOTIFY: 'notify' is not supported"),
         ("PROMPTGRINDER_RUN_FOLDER_DETACH", "maybe", "must be true or false"),
         ("PROMPTGRINDER_WORKER_TIMOUT", "1s", "did you mean 'PROMPTGRINDER_WORKER_TIMEOUT'?"),
     ],

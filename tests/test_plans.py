@@ -259,7 +259,7 @@ def test_a_pipe_or_a_broken_link_is_refused(here):
 def test_all_problems_come_together_and_nothing_starts(project):
     front(project, "tpye: test\ntimeout: soon\nverify: {file_exist: a}")
     front(project, "role: ghost\ndepends_on: [nobody]", "20-b.md")
-    project.config(notify="echo")
+    project.config(notfy="echo")
     run = project.run(code=2)
     assert sorted((p["file"], p["line"]) for p in run.json["error"]["problems"]) == [
         (".treadle/config.yaml", 1),

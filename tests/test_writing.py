@@ -44,11 +44,7 @@ def test_a_template_is_refused_until_it_is_filled_in_and_then_runs(project, temp
 
 def test_new_overwrites_nothing(here):
     path = treadle.new("pipeline", ".gremlins/fix")
-    assert [stage["name"] for stage in yaml.safe_load(path.read_text())["stages"]] == [
-        "implement",
-        "verify",
-        "commit",
-    ]
+    assert [stage["type"] for stage in yaml.safe_load(path.read_text())["stages"]] == ["agent", "git-commit"]
     for template, taken in [("pipeline", ".gremlins/fix"), ("baseline-train", ".gremlins")]:
         with pytest.raises(treadle.Refused, match="exists already"):
             treadle.new(template, taken)

@@ -98,7 +98,7 @@ class FakeClient(Client):
 
 
 class _Injected(Agent):
-    TRAITS = Traits(BASICS | {"cost"}, retried=False)
+    TRAITS = Traits(BASICS | {"cost"}, retried=False, pretends=True)
 
     def __init__(self, client: Client) -> None:
         self._client = client

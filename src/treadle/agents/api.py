@@ -13,7 +13,18 @@ from treadle.plan.model import AgentSpec
 from treadle.process.pool import Pool
 
 TRAITS = Traits(
-    can=BASICS | {"structured_output", "session_resume", "sandbox", "images", "tokens", "cost"},
+    can=BASICS
+    | {
+        "structured_output",
+        "session_resume",
+        "sandbox",
+        "read_only",
+        "images",
+        "output_schema",
+        "tokens",
+        "cost",
+    },
+    honours=frozenset({"model", "effort", "network", "system_prompt", "append_system_prompt", "max_turns"}),
     install="pip install 'treadle[api]'",
 )
 

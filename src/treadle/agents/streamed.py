@@ -5,7 +5,7 @@ from treadle.agents.base import Emit, Reply, Request
 from treadle.agents.cmd import check as check, tidy as tidy
 from treadle.agents.traits import BASICS, Traits
 
-TRAITS = Traits(BASICS | {"tokens", "cost"})
+TRAITS = Traits(BASICS | {"tokens", "cost"}, honours=frozenset())
 
 
 async def run(request: Request, emit: Emit) -> Reply:

@@ -35,7 +35,7 @@ async def judge(command: Command, site: Site) -> Result:
                 return Result(str(command), False, f"it did not regenerate {', '.join(lacking)}")
             if result.passed:
                 accept.append(True)
-                return Result(str(command), True, regenerated=files)
+                return Result(str(command), True, regenerated=files, printed=result.printed)
             return result
     except _CannotSetAside as error:
         return Result(str(command), False, str(error), fault=True)
@@ -71,7 +71,7 @@ async def _run(command: Command, site: Site) -> Result:
     if status:
         return failed(f"exit {status}")
     flaw = _output_flaw(command, site.log.secrets.unmask(text), seconds)
-    return failed(flaw) if flaw else Result(str(command), True)
+    return failed(flaw) if flaw else Result(str(command), True, printed=last_lines(text))
 
 
 def _output_flaw(command: Command, text: str, seconds: float) -> str | None:

@@ -47,3 +47,5 @@ class Result(Struct, frozen=True):
     flaky: bool = False
     #: What its JUnit report says.
     tests: Tests | None = None
+    #: The end of its output, if it passed.
+    printed: str = ""

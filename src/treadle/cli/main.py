@@ -38,9 +38,10 @@ GROUPS = {
         "logs": ("look", "show what the agents and checks printed"),
         "events": ("look", "show what happened, in order"),
         "terminals": ("terminals", "list or close the windows that follow runs"),
-        "watch": ("control", "print a line on a run's health, at intervals"),
+        "watch": ("control", "follow runs full-screen, and answer them"),
         "view": ("control", "change how much a live run shows"),
         "diff": ("look", "show the changes of a run, a step or an attempt"),
+        "report": ("report", "write a run's report, as HTML or Markdown"),
         "audit": ("finish", "list commits with their proofs, and check them again"),
     },
     "Write": {
@@ -79,8 +80,8 @@ GROUPS = {
         "setup": ("machine", "make the state folder and your config file"),
         "doctor": ("machine", "check git, the settings, the agents and the terminals"),
         "defaults": ("machine", "show each setting, and where it comes from"),
+        "engines": ("engines", "list the agents, and what each can do"),
     },
-    "Machine": {"engines": ("engines", "list the agents, and what each can do")},
 }
 COMMANDS = {name: entry for group in GROUPS.values() for name, entry in group.items()}
 

@@ -121,6 +121,8 @@ def open_attempt(work: Work) -> None:
     work.progress.seq += 1
     work.progress.open = True
     work.run.journal.add_attempt(work.step.id, work.progress.seq, work.progress.kind)
+    if work.lane:
+        work.run.journal.attempt(work.step.id, work.progress.seq, lane=work.lane.number)
 
 
 def close_attempt(work: Work, state: str, failure: str | None = None) -> None:

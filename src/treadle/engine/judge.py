@@ -96,6 +96,9 @@ async def _check(work: Work, verdict: Verdict, may_be_empty: bool) -> Verdict:
             "Make the change that the task asks for. If none is needed, the step must have allow_empty: true."
         )
         failed["empty"] = [Result("the step changed nothing", False, advice)]
+    seen = [result for result in (results if checks else ()) if result.passed]
+    seen += [result for results in failed.values() for result in results]
+    work.run.journal.step(work.step.id, checks=[(r.check, r.passed, r.output or r.printed) for r in seen])
     return replace(
         verdict,
         breach=await bounds.breach(work) if work.trees != work.progress.trees else None,

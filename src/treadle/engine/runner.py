@@ -4,7 +4,7 @@ import asyncio
 import os
 import sqlite3
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import AsyncExitStack, contextmanager
 
 from msgspec.structs import replace
 
@@ -15,6 +15,7 @@ from treadle.engine.hold import Hold
 from treadle.engine.homecoming import Homecoming
 from treadle.engine.land_gate import Unlanded
 from treadle.engine.lanes import Lanes
+from treadle.engine.notify import Notifier
 from treadle.engine.progress import Progress
 from treadle.engine.resume import clear_leftovers
 from treadle.engine.run import Run
@@ -32,7 +33,8 @@ from treadle.process.pool import Pool
 
 async def execute(load: Loader, start: Start, listener: Listener | None) -> str:
     """Run a plan to its end, and return the run's id. Cancelling this stops the run."""
-    with ExitStack() as stack:
+    async with AsyncExitStack() as stack:
+        notifier = await stack.enter_async_context(Notifier(listener))  # it ends after the locks are freed
         pool = stack.enter_context(Pool())
         hold = stack.enter_context(Hold(pool))
         session = Session(load, start, pool, hold)
@@ -51,6 +53,8 @@ async def execute(load: Loader, start: Start, listener: Listener | None) -> str:
         await session.prepare()
         hold.sign(session.id)
         db = stack.enter_context(connect(create=True))
+        if session.past.todo:
+            notifier.follow(session.id, session.plan, session.secrets)
         await _live(_run(session, Recorder(db, session.id, session.secrets, listener)), session)
         return session.id
 

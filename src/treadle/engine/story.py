@@ -106,6 +106,7 @@ def _record_steps(journal: Recorder, plan: Plan, past: Continuation) -> None:
             "title": step.title,
             "fingerprint": step.fingerprint,
             "labels": step.labels,
+            "needs": step.needs,
         }
         if row and row["state"] == "passed" and step.id not in todo:
             commits = past.rebased.get(step.id, queries.commits(row))
@@ -118,7 +119,7 @@ def _record_steps(journal: Recorder, plan: Plan, past: Continuation) -> None:
             "commits": [],
         }
         if step.id in past.redo:
-            fresh |= {"approval": None, "control": None, "steers": 0}
+            fresh |= {"approval": None, "control": None, "steers": 0, "checks": []}
         elif row and row["control"]:  # its earlier iterations stay
             del fresh["commits"]
         if step.id in past.imported:

@@ -81,6 +81,7 @@ def load_plan(
         worktree=flags.worktree or flags.parallel_worktrees,
         fast_forward=flags.parallel_worktrees,
         furnishing=config.furnishing,
+        notify=config.notify,
     )
     plan = replace(plan, **habits)
     if plan.worktree and len(plan.repos) > 1:

@@ -5,8 +5,8 @@ A format declares its keys as a `Struct`, and this module does the rest:
 - `tuple[X, ...]` is a list or one entry, and `Annotated[tuple[X, ...], From(list[X])]` only a list.
 - A union is told apart by shape: text, list or mapping.
 - `Annotated[T, From(S, convert)]` reads an `S`, and converts it. A `ValueError` is a problem.
-- A Struct may have `short` (the field that a bare string fills), `aliases`, `later` (keys that
-  treadle knows and cannot run yet) and `tolerant` (unknown keys pass, with a warning if they look misspelt).
+- A Struct may have `short` (the field that a bare string fills), `aliases` and `tolerant`
+  (unknown keys pass, with a warning if they look misspelt).
 - Its `finding` is the kind that its problems have in a lint.
 """
 
@@ -141,12 +141,10 @@ class Reader:
             raise self._wrong(node, name, "a mapping of keys to values", hint)
         known = len(self.problems)
         values = {}
-        aliases, later = getattr(kind, "aliases", {}), getattr(kind, "later", ())
+        aliases = getattr(kind, "aliases", {})
         for spelt, item in entries.items():
             key = aliases.get(spelt, spelt)
-            if spelt in later:
-                self.problem(item.line, f"{spelt!r} is not supported by this version of treadle", "remove it")
-            elif key != spelt and key in entries:
+            if key != spelt and key in entries:
                 self.problem(item.line, f"{spelt!r} is another spelling of {key!r}", "keep one of them")
             elif key in fields:
                 field, field_kind, read = fields[key]

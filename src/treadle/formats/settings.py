@@ -4,7 +4,7 @@ import os
 import re
 from collections.abc import Iterator, Mapping
 from pathlib import Path
-from typing import Annotated, ClassVar, Literal
+from typing import Annotated, Literal
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -78,8 +78,6 @@ class StepDefaults(Struct, frozen=True, kw_only=True):
 class Config(StepDefaults, frozen=True, kw_only=True):
     """The keys of `config.yaml`."""
 
-    later: ClassVar = ("notify",)
-
     agent: Agent | None = None
     model: str | None = None
     #: Which plans `models.yaml` holds for. Task lists count as slices.
@@ -93,6 +91,7 @@ class Config(StepDefaults, frozen=True, kw_only=True):
     check_jobs: Count | None = None
     copy: tuple[InsidePath, ...] = ()
     setup: tuple[str, ...] = ()
+    notify: tuple[str, ...] = ()
     max_tokens: Tokens | None = None
     max_cost: Dollars | None = None
     max_time: PositiveDuration | None = None
@@ -189,7 +188,7 @@ def config_layers(files: Files, root: Path, folder: bool | None) -> Iterator[tup
         if (misnamed := ours / "config.yml").exists():
             files.reader(misnamed).problem(0, "this file is not read", "rename it to config.yaml")
         yield files.reader(ours / "config.yaml"), files.yaml(ours / "config.yaml")
-    for key in (*keys_of(Config), *Config.later):
+    for key in keys_of(Config):
         if value := os.environ.get(name := f"TREADLE_{key.upper()}"):
             yield files.reader(name), Node.of({key: value})
 

@@ -43,6 +43,8 @@ CREATE TABLE steps (
     run TEXT NOT NULL, id TEXT NOT NULL, position INTEGER NOT NULL,
     title TEXT NOT NULL, fingerprint TEXT NOT NULL, agent TEXT NOT NULL, model TEXT,
     labels TEXT NOT NULL DEFAULT '[]',     -- json
+    needs TEXT,                      -- json: the steps that it needs; NULL if it only follows the one before
+    checks TEXT NOT NULL DEFAULT '[]',     -- json: [check, passed, end of its output] when last judged
     state TEXT NOT NULL DEFAULT 'pending', proof TEXT, reason TEXT, activity TEXT, log TEXT, ref TEXT,
     commits TEXT NOT NULL DEFAULT '[]',    -- json
     kept INTEGER NOT NULL DEFAULT 0, -- it counts even where its commits are not on the branch
@@ -61,6 +63,7 @@ CREATE TABLE steps (
 CREATE TABLE attempts (
     run TEXT NOT NULL, step TEXT NOT NULL, seq INTEGER NOT NULL,
     kind TEXT NOT NULL, state TEXT NOT NULL DEFAULT 'running', failure TEXT,
+    lane INTEGER NOT NULL DEFAULT 0, -- 0 is the run's own checkout
     conversation TEXT,
     totals TEXT,                     -- json: the conversation's usage so far, as the agent counts it
     spans TEXT NOT NULL DEFAULT '[]',      -- json: [repository, commit before, commit after] of its work

@@ -179,3 +179,10 @@ class Event(NamedTuple):
     type: EventType
     severity: Severity
     text: str
+
+
+def plain(value: Any) -> Any:
+    """Records as dictionaries, all the way down."""
+    if isinstance(value, tuple) and hasattr(value, "_fields"):
+        return {name: plain(item) for name, item in zip(value._fields, value, strict=True)}
+    return [plain(item) for item in value] if isinstance(value, list | tuple) else value

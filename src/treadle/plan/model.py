@@ -282,6 +282,8 @@ class Plan(Struct, frozen=True, kw_only=True):
     #: Whether to go on though the project's checks fail before any step.
     allow_red: bool = False
     budget: Budget = Budget()
+    #: Shell commands to run when the run ends, or needs a person.
+    notify: tuple[str, ...] = ()
 
     #: Above 1, each step runs in a lane: a worktree from a pool.
     jobs: int = 1

@@ -3,15 +3,8 @@
 from collections.abc import Iterable
 from typing import Any
 
-from treadle.journal.records import RunStatus
+from treadle.journal.records import RunStatus, plain as plain
 from treadle.plan.errors import Problem
-
-
-def plain(value: Any) -> Any:
-    """Records as dictionaries, all the way down."""
-    if isinstance(value, tuple) and hasattr(value, "_fields"):
-        return {name: plain(item) for name, item in zip(value._fields, value, strict=True)}
-    return [plain(item) for item in value] if isinstance(value, list | tuple) else value
 
 
 def run_list(runs: Iterable[RunStatus]) -> list[dict[str, Any]]:

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from treadle.journal.records import Approval, Event, RunStatus, StepStatus
 from treadle.views import models
-from treadle.views.text import MARKS, clock, counted, indented, length, span, spend, table
+from treadle.views.text import MARKS, clock, counted, indented, length, span, spend, step_time, table
 
 _REPORT_LABELS = {
     "category": "Failure category",
@@ -39,14 +39,7 @@ def step_cells(step: StepStatus, run: RunStatus) -> list[str]:
         notes.append(step.activity or "")
     elif step.state in ("waiting", "skipped", "pending"):
         notes.append(step.reason or "")
-    end = step.ended_at or (None if run.live else run.updated_at)
-    return [
-        step.id,
-        step.state,
-        span(step.started_at, end),
-        spend(step.usage),
-        ", ".join(filter(None, notes)),
-    ]
+    return [step.id, step.state, step_time(step, run), spend(step.usage), ", ".join(filter(None, notes))]
 
 
 def tally(run: RunStatus) -> str:
