@@ -109,11 +109,15 @@ def open_pull_request(run: StrPath | None = None, *, body: str, repo: StrPath | 
                 tip = await here.resolve(f"refs/heads/{branch}") or await _newest(here, own)
                 if not tip or tip == queries.run_row(db, found.id)["start"]:
                     raise Refused(Problem(f"run {found.id} has made no commit"))
-                base = known.get("base_ref") or found.branch
+                # A --worktree run has set out from the user's branch.
+                head = await here.head()
+                base = known.get("base_ref") or (
+                    head and head.branch if found.branch == branch else found.branch
+                )
                 base = base if base and await remote.tip(here, base) else await remote.default_branch(here)
                 title = found.description or await here.git("log", "-1", "--format=%s", tip)
                 title = title if found.description or len(own) == 1 else f"feat: {Path(found.plan).stem}"
-                return await github.open_pull(here, tip, branch, base, title, journal.secrets.mask(body))
+                return await github.open_pull(here, tip, branch, base, title, body)
 
         url = wait_for(work())
         with journal.together():
@@ -151,13 +155,18 @@ async def _land(home: Homecoming, way: Way) -> list[str]:
 async def _merge(home: Homecoming, number: int, unfit: Problem | None, force: bool) -> tuple[str, ...]:
     await home.refuse_loose_work()
     tip = await home.repo.resolve(f"refs/heads/{home.branch}")
-    pull = await pulls.merge(home.repo, number, tip, unfit.cause if unfit else None)
+    try:
+        pull = await pulls.merge(home.repo, number, tip, unfit.cause if unfit else None)
+    except Trouble as trouble:
+        raise Unlanded(str(trouble)) from None
     url, base = pull["url"], pull["baseRefName"]
+    kept = f"the run's own commits are kept under refs/treadle/{home.journal.id}/_branch"
     if pull["state"] == "CLOSED":
         if not force:
             raise Unlanded(f"{url} was closed without a merge; to let the run go all the same, use --force")
-        return (f"{url} was closed without a merge", *await home.leave(f"nowhere: {url} was closed"))
+        return (f"{url} was closed without a merge", kept, *await home.leave(f"nowhere: {url} was closed"))
     notes = [f"{url} is merged", *await home.leave(f"by {url}", base)]
+    notes += [kept] if tip != pull["headRefOid"] else []
     if why := await pulls.catch_up(home.repo, base):
         notes.append(f"your branch {base} was not fast-forwarded: {why}")
     return tuple(notes)

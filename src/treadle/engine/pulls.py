@@ -1,7 +1,5 @@
 """Landing a run by merging its pull request."""
 
-from contextlib import suppress
-
 from treadle.engine.land_gate import Unlanded
 from treadle.git import github, remote
 from treadle.git.repo import Repo
@@ -46,11 +44,13 @@ async def merge(repo: Repo, number: int, tip: str | None, unfit: str | None = No
 
 async def catch_up(repo: Repo, branch: str) -> str | None:
     """Fast-forward a local branch to origin's, or say why not."""
-    with suppress(Trouble):
+    try:
         tip, head = await remote.fetch(repo, f"refs/heads/{branch}"), await repo.head()
-        if not head or head.branch != branch:
-            await repo.git("fetch", "--quiet", ".", f"{tip}:refs/heads/{branch}")
-            return None
+    except Trouble as trouble:
+        return str(trouble)
+    if head and head.branch == branch:
         if await repo.is_ancestor(head.commit, tip):
             return await fast_forward(repo, head, tip, "treadle: land")
-    return "it has commits of its own, or is checked out elsewhere"
+        return "it has commits of its own"
+    moved = await repo.run("fetch", "--quiet", ".", f"{tip}:refs/heads/{branch}")
+    return "it has commits of its own, or is checked out elsewhere" if moved.status else None

@@ -1,6 +1,7 @@
 """Pull requests, through `gh`."""
 
 import json
+import os
 import re
 import tempfile
 from typing import Any
@@ -10,15 +11,23 @@ from treadle.git.repo import Repo
 from treadle.plan.errors import Problem, Refused, Trouble
 from treadle.process.output import MIB, Text, last_lines
 from treadle.process.pool import CannotStart, Job
+from treadle.process.secrets import Secrets
 
 Json = dict[str, Any]
+_TITLE_SIZE = 256
 #: Of a check run's `conclusion`, or a commit status's `state`. Any other has failed.
 _PASSED, _PENDING = ("SUCCESS", "NEUTRAL", "SKIPPED"), (None, "PENDING", "EXPECTED")
 
 
+def on_origin() -> dict[str, str]:
+    """Variables that keep `gh` on `origin`, where we push. By itself it prefers a remote `upstream`."""
+    given = os.environ.get("GIT_CONFIG_PARAMETERS", "")
+    return {"GIT_CONFIG_PARAMETERS": f"{given} 'remote.origin.gh-resolved=base'".lstrip()}
+
+
 async def gh(repo: Repo, *args: str) -> str:
     out, err = Text(head=16 * MIB), Text(head=0)
-    env = {"GH_PROMPT_DISABLED": "1", "CLICOLOR_FORCE": "0", "GH_FORCE_TTY": ""}
+    env = {"GH_PROMPT_DISABLED": "1", "CLICOLOR_FORCE": "0", "GH_FORCE_TTY": ""} | on_origin()
     try:
         status = await repo.pool.stream(Job(["gh", *args], repo.root, env), out, err)
     except CannotStart:
@@ -43,16 +52,23 @@ def check_name(check: Json) -> str:
     return str(check.get("name") or check.get("context"))
 
 
+async def create(repo: Repo, kind: str, title: str, body: str, *flags: str) -> str:
+    """The URL of a new `issue` or `pr`. Others will read it, so secrets are masked."""
+    secrets = Secrets(repo.pool.env)
+    title = secrets.mask(title).strip().partition("\n")[0].strip()[:_TITLE_SIZE]
+    with tempfile.NamedTemporaryFile("w", encoding="utf-8", errors="replace") as file:
+        file.write(secrets.mask(body))
+        file.flush()
+        said = await gh(repo, kind, "create", *flags, "--title", title, "--body-file", file.name)
+    return said.rpartition("\n")[2]
+
+
 async def open_pull(repo: Repo, commit: str, head: str, base: str, title: str, body: str) -> str:
     """Push a commit as the branch `head`, and return the URL of its pull request. It can be repeated."""
     await remote.talk(repo, "push", "--quiet", "origin", f"{commit}:refs/heads/{head}")
-    with tempfile.NamedTemporaryFile("w", errors="replace") as file:
-        file.write(body)
-        file.flush()
-        try:
-            flags = ("--head", head, "--base", base, "--title", title, "--body-file", file.name)
-            return (await gh(repo, "pr", "create", *flags)).splitlines()[-1]
-        except Trouble as trouble:
-            if not (there := re.search(r"already exists:\s+(\S+)", str(trouble))):
-                raise
-            return there[1]
+    try:
+        return await create(repo, "pr", title, body, "--head", head, "--base", base)
+    except Trouble as trouble:
+        if not (there := re.search(r"already exists:\s+(\S+)", str(trouble))):
+            raise
+        return there[1]

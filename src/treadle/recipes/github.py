@@ -26,6 +26,32 @@ class Stage:
     def __init__(self, repo: Repo, folder: Path) -> None:
         self._repo, self._folder = repo, folder
 
+    async def plan_from_issue(self, name: str) -> None:
+        issue = await self._issue(name)
+        heading = "" if issue["body"].startswith("# ") else f"# {issue['title']}\n\n"
+        (self._folder / "plan.md").write_text(f"{heading}{issue['body']}\n", "utf-8")
+        self._note_issue(name)
+
+    async def copy_issue(self, name: str, path: str) -> None:
+        Path(path).write_text((await self._issue(name))["body"] + "\n", "utf-8")
+
+    async def _issue(self, name: str) -> github.Json:
+        """`#N` or `owner/repo#N`."""
+        where, _, number = name.partition("#")
+        flags = ("--repo", where) if where else ()
+        said = await github.gh(self._repo, "issue", "view", number, *flags, "--json", "title,body")
+        return dict(json.loads(said))
+
+    async def publish(self, title: str) -> None:
+        """The plan becomes an issue, unless it has one."""
+        if not self._read("plan-issue-number.txt"):
+            print(url := await github.create(self._repo, "issue", title, self._read("plan.md")))
+            self._note_issue(f"#{_number(url)}")
+
+    def _note_issue(self, name: str) -> None:
+        (self._folder / "plan-issue.txt").write_text(name)
+        (self._folder / "plan-issue-number.txt").write_text(_number(name))
+
     async def open_pr(self, base: str, lap: str, number: str) -> None:
         """Each pass of a loop has a branch of its own, on top of the last one's."""
         record = self._folder / "pr-branches.json"
@@ -35,7 +61,7 @@ class Stage:
             record.write_text(json.dumps(branches))
         base = next((branch for other, branch in reversed(branches.items()) if other != lap), base)
         title, body = (self._read(name) for name in ("pr-title.txt", "pr-body.md"))
-        url = await github.open_pull(self._repo, "HEAD", branches[lap], base, title.splitlines()[0], body)
+        url = await github.open_pull(self._repo, "HEAD", branches[lap], base, title or branches[lap], body)
         self._note(url, branches[lap])
 
     async def _new_branch(self, suffix: str) -> str:
@@ -47,7 +73,9 @@ class Stage:
         return f"{name}-{run}" if await remote.tip(self._repo, name) else name
 
     async def read_pr(self, pull: str) -> None:
-        found = await github.view(self._repo, _number(pull), "url,headRefName,number")
+        found = await github.view(self._repo, _number(pull), "url,headRefName,state")
+        if found["state"] != "OPEN":
+            raise Trouble(f"{found['url']} is {found['state'].lower()}, and only an open one can be extended")
         # A fork's branch may have the name of one of ours.
         if await remote.tip(self._repo, found["headRefName"]) != await self._repo.resolve("HEAD"):
             raise Trouble(

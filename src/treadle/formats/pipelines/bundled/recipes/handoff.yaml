@@ -15,6 +15,7 @@ stages:
                 git checkout --quiet --detach FETCH_HEAD
               fi
               if [ ! -e "$dir/boss-spec.md" ]; then
+                [ -s "$dir/plan.md" ] || { echo "the chain has no goal: give --plan, or put a plan stage before it"; exit 1; }
                 cp "$dir/plan.md" "$dir/rolling-plan.md"
                 cp "$dir/plan.md" "$dir/boss-spec.md"
               fi

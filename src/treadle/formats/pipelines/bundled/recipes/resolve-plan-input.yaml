@@ -11,12 +11,8 @@ stages:
           if [ -e {artifact_dir}/boss-spec.md ]; then
             : in a chain, the handoff has written it
           elif [[ {plan} =~ ^([[:alnum:]_.-]+/[[:alnum:]_.-]+)?#([0-9]+)$ ]]; then
-            where=${BASH_REMATCH[1]} number=${BASH_REMATCH[2]}
-            title=$(gh issue view "$number" ${where:+--repo "$where"} --json title --jq .title) &&
-              body=$(gh issue view "$number" ${where:+--repo "$where"} --json body --jq .body) || exit
-            if [[ $body == '# '* ]]; then printf '%s\n' "$body"; else printf '# %s\n\n%s\n' "$title" "$body"; fi > "$file"
-            printf %s "$number" > {artifact_dir}/plan-issue-number.txt
-            printf %s {plan} > {artifact_dir}/plan-issue.txt
+            number=${BASH_REMATCH[2]}
+            "$TREADLE_PYTHON" -P -m treadle.recipes plan-from-issue {plan} || exit
             if {{options.names_issue | default(false)}}; then uri=gh://issue/$number; fi
           elif [ -s "$file" ]; then
             : a launch command has written it
