@@ -1,5 +1,6 @@
 import pytest
 from harness import Project, make_tools
+from hub import Hub
 from packets import Packet
 from pipelines import Pipelines
 
@@ -24,5 +25,12 @@ def packet(project):
 @pytest.fixture
 def pipes(tmp_path, tools):
     made = Pipelines(tmp_path, tools)
+    yield made
+    made.close()
+
+
+@pytest.fixture
+def hub(tmp_path, tools):
+    made = Hub(tmp_path, tools)
     yield made
     made.close()

@@ -82,6 +82,8 @@ def read_failure_report(message: str) -> dict[str, Any]:
                 bullets[-1] += f"; {bullet[2]}"
             else:
                 bullets.append(bullet[2])
+        elif [*report][-1:] == ["next_action"] and line.startswith("- "):
+            report["next_action"] += f"\n{line}"
         elif line.strip():
             bullets = None
     return report

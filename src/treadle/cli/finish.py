@@ -9,6 +9,7 @@ from treadle.cli.parser import Parser
 from treadle.engine.cleanup import Freed
 from treadle.engine.land_gate import Unlanded
 from treadle.views import documents
+from treadle.views.markdown import steps_table
 from treadle.views.text import counted, indented, table
 
 
@@ -30,7 +31,8 @@ def land_command(argv: list[str]) -> int:
     args = parser.read(argv)
     if args.pr:
         run = look.status(args.run, repo=args.repo)
-        url = landing.open_pull_request(run.id, body=str(run.id), repo=args.repo)
+        body = f"Made by treadle, in run `{run.id}`. {steps_table(run)}"
+        url = landing.open_pull_request(run.id, body=body, repo=args.repo)
         output.document({"id": run.id, "url": url}) if args.json else output.lines([url])
         return 0
     try:

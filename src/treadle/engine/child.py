@@ -9,6 +9,7 @@ from treadle.agents import failures
 from treadle.agents.base import Activity, Agent, Emit, Reply, Request, Spent, Started
 from treadle.agents.shell import TRAITS
 from treadle.engine import pulls
+from treadle.engine.hold import is_starting
 from treadle.engine.homecoming import Homecoming
 from treadle.engine.land_gate import Unlanded
 from treadle.engine.run import Run
@@ -66,6 +67,8 @@ class ChildRun(Agent):
 
     async def _see_out(self, child: str, request: Request, emit: Emit) -> RunStatus:
         counted, stage = queries.conversation_totals(self._db, child), None
+        while not queries.run_row(self._db, child) and is_starting(self._boss.plan.root, child):
+            await asyncio.sleep(_POLL_SECONDS)  # a boss that was killed has started it
         status = queries.run(self._db, child) if queries.run_row(self._db, child) else None
         cut = status and status.state in ("stopped", "interrupted") and not status.external_outcome
         due = not status or cut or _ran_out(status)

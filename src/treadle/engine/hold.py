@@ -12,12 +12,22 @@ from pathlib import Path
 from typing import Self
 
 from treadle.git.locate import checkout_id, private_dir
+from treadle.plan.digest import digest
 from treadle.plan.errors import Problem, Refused
 from treadle.process import locks
 from treadle.process.pool import Pool
 
 #: A keeper ends its job within seconds, but lets a git command finish.
 KEEPER_PATIENCE = 600
+
+
+def name_for(shared: object) -> str:
+    """What a run in a worktree holds in the user's checkout: its plan, or only its id."""
+    return digest(ascii(shared).encode())
+
+
+def is_starting(root: Path, run: str) -> bool:
+    return locks.is_held(private_dir(root) / f"{name_for(run)}.lock")
 
 
 class Hold:

@@ -15,14 +15,13 @@ from treadle.engine import environment, outset, preflight, ticks
 from treadle.engine.baseline import Baseline, project_checks
 from treadle.engine.budget import unmeasurable
 from treadle.engine.continuation import Continuation, Start, survey
-from treadle.engine.hold import Hold
+from treadle.engine.hold import Hold, name_for
 from treadle.engine.place import Place, branch_of
 from treadle.git import ready
 from treadle.git.locate import checkout_id, private_dir
 from treadle.journal import home, queries
 from treadle.journal.database import connect
 from treadle.journal.recorder import Recorder
-from treadle.plan.digest import digest
 from treadle.plan.errors import Problem, Refused
 from treadle.plan.model import Plan, with_each_agent
 from treadle.process.pool import Pool
@@ -148,7 +147,7 @@ class Session:
             wanted = self.in_worktree
             # Runs that do not continue each other can share a plan.
             shared = plan.paths if plan.continues else self.earlier["id"] if self.earlier else self.id
-            await self.hold.take(plan.repos.values(), digest(ascii(shared).encode()) if wanted else "run")
+            await self.hold.take(plan.repos.values(), name_for(shared) if wanted else "run")
         if start.id and not self.earlier:
             _check_id(start.id)
         if self.earlier:

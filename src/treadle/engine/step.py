@@ -141,6 +141,7 @@ async def _recover(work: Work, decision: Decision) -> None:
     progress.history.append(Past(action, failure.code, decision.delay))
     progress.answer = None
     until = waits.due(work, step.agent, decision)
+    delay = round(until - time.time(), 2)
     if action == "wait":
         progress.waited = True
         work.save(activity=None)
@@ -169,7 +170,6 @@ async def _recover(work: Work, decision: Decision) -> None:
         progress.kind = action
         work.run.working(step)
         work.save(activity=None)
-        delay = until - time.time()
         text = f"{failure.text}; {action} {f'in {delay:.1f} s' if delay >= 0.1 else 'follows'}"
         text += f", escalated to {successor.label}" if successor != step.agent else ""
         work.run.journal.event("prompt.recovering", text, step.id, "warning")

@@ -97,7 +97,7 @@ def _failure(step: StepStatus, run: RunStatus) -> list[str]:
         lines += (
             [f"  {label}:", *(f"    - {item}" for item in value)]
             if isinstance(value, list)
-            else [f"  {label}: {value}"]
+            else f"  {label}: {value}".replace("\n", "\n    ").splitlines()
         )
     lines += [f"  Log: {step.log}"] if step.log else []
     lines += [f"  Its worktree: {step.workdir}"] if step.workdir else []

@@ -17,8 +17,7 @@ _LAUNCH_FLAGS = """list description gremlin-id parent print-id print-id-only wai
 permissions-file telemetry pipeline help"""
 _BIND = re.compile(r"\s*(?:gremlins|treadle):bind_artifact\((.*)\)\s*")
 _FROM_ISSUE = """if [[ {given} =~ ^([[:alnum:]_.-]+/[[:alnum:]_.-]+)?#([0-9]+)$ ]]; then
-where=${BASH_REMATCH[1]}
-gh issue view "${BASH_REMATCH[2]}" ${where:+--repo "$where"} --json body --jq .body > {to}
+"$TREADLE_PYTHON" -P -m treadle.recipes copy-issue {given} {to}
 exit; fi
 """
 
