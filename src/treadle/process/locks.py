@@ -25,3 +25,10 @@ def is_held(path: str | os.PathLike[str], *, wait: bool = False) -> bool:
     except FileNotFoundError:
         pass
     return False
+
+
+def hold(path: str | os.PathLike[str]) -> int:
+    """Wait for the lock, and take it."""
+    fd = acquire(path, wait=True)
+    assert fd is not None
+    return fd

@@ -1,0 +1,205 @@
+"""`queue` and `scheduler`."""
+
+import shlex
+import sys
+import time
+from argparse import Namespace
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+from treadle.api import queue
+from treadle.cli import output
+from treadle.cli.actions import Action, act, seconds, show
+from treadle.cli.parser import Parser
+from treadle.journal.queue import STATES, Item
+from treadle.plan.errors import Problem, Refused
+from treadle.views import team
+from treadle.views.text import counted
+
+if TYPE_CHECKING:
+    from treadle.team.scheduler import Until
+
+_ITEM = "an item's number, a task, or a run's id"
+
+
+def queue_command(argv: list[str]) -> int:
+    """The one queue of commands, queued runs and workers' tasks.
+
+    example: treadle queue add 'treadle run tasks/slug' --run
+    """
+    actions = {"add": _add, **ARRANGING, "requeue": _requeue, "clear": _clear, "set-state": _set_state}
+    return act("queue", queue_command.__doc__, {**actions, "run": _run, "stop": _stop}, argv)
+
+
+def scheduler_command(argv: list[str]) -> int:
+    """Start what is in the queue, within the limits. Any number of schedulers may run at once.
+
+    example: treadle scheduler run --detach
+    """
+    return act(
+        "scheduler", scheduler_command.__doc__, {"run": _schedule, "status": _status, "stop": _stop}, argv
+    )
+
+
+def _changed(args: Namespace, items: Sequence[Item], what: str) -> int:
+    lines = [f"{what} {item}" for item in items] or [f"{what} nothing"]
+    return show(args, {"items": list(map(team.item_document, items))}, lines)
+
+
+def _add(parser: Parser, argv: list[str]) -> int:
+    """Queue a shell command.
+
+    One word is shell text. Several are a program and its arguments, and our flags then come first.
+    """
+    parser.add_argument("command", nargs="+", metavar="COMMAND")
+    parser.switch("--run", "if no scheduler is running, start one in the background until all is done")
+    at = next((at for at, word in enumerate(argv) if word == "--" or not word.startswith("-")), len(argv))
+    is_text = at < len(argv) and " " in argv[at] and all(word.startswith("--") for word in argv[at + 1 :])
+    words = argv[at : at + 1] if is_text else argv[at + (argv[at : at + 1] == ["--"]) :]
+    args = parser.read([*argv[:at], *(argv[at + 1 :] if is_text else ()), *(["COMMAND"] if words else ())])
+    item = queue.add(words[0] if len(words) == 1 else shlex.join(words))
+    if args.run and not queue.schedulers():
+        queue.schedule("drained", halts=True, detach=True)
+    serving = [] if args.run else [team.serving(queue.schedulers())]
+    return show(args, {"item": team.item_document(item)}, [f"queued {item}", *serving])
+
+
+def _list(parser: Parser, argv: list[str]) -> int:
+    """List the items in order, or those that wait for one worker."""
+    parser.add_argument("worker", nargs="?", metavar="WORKER")
+    parser.add_argument(
+        "--watch", nargs="?", const=2, type=seconds, metavar="SECONDS", help="keep it up to date"
+    )
+    args = parser.read(argv)
+    if args.watch is not None and args.json:
+        raise Refused(Problem("--watch does not go with --json"))
+    last = None
+    while True:
+        items, schedulers = queue.list_items(args.worker, repo=args.repo), queue.schedulers()
+        if args.watch is None:
+            document = {"items": list(map(team.item_document, items)), "schedulers": schedulers}
+            return show(args, document, team.item_list(items, schedulers))
+        if redraws := sys.stdout.isatty() and not args.plain:
+            output.write("\x1b[H\x1b[2J", raw=True)
+        if (redraws or last != (items, schedulers)) and not output.lines(team.item_list(items, schedulers)):
+            return 0
+        last = items, schedulers
+        time.sleep(max(args.watch, 0.1))
+
+
+def _reorder(parser: Parser, argv: list[str]) -> int:
+    """Move a pending item among the commands, its worker's tasks, or its checkout's runs."""
+    parser.add_argument("worker", nargs="?", metavar="WORKER")
+    parser.add_argument("item", metavar="ITEM", help=_ITEM)
+    parser.add_argument("position", type=int, metavar="POSITION", help="1 is next")
+    args = parser.read(argv)
+    return _changed(
+        args, [queue.reorder(args.item, args.position, worker=args.worker, repo=args.repo)], "moved"
+    )
+
+
+def _remove(parser: Parser, argv: list[str]) -> int:
+    """Take an item out. A task that was waiting is canceled."""
+    parser.add_argument("worker", nargs="?", metavar="WORKER")
+    parser.add_argument("item", metavar="ITEM", help=_ITEM)
+    args = parser.read(argv)
+    return _changed(args, queue.remove(args.item, worker=args.worker, repo=args.repo), "removed")
+
+
+ARRANGING: dict[str, Action] = {"list": _list, "reorder": _reorder, "remove": _remove}
+
+
+def _requeue(parser: Parser, argv: list[str]) -> int:
+    """Make the failed items pending again, or one item."""
+    parser.add_argument("item", nargs="?", metavar="ITEM", help=_ITEM)
+    parser.switch("--done", "the finished commands and runs too")
+    args = parser.read(argv)
+    return _changed(args, queue.requeue(args.item, done=args.done, repo=args.repo), "requeued")
+
+
+def _clear(parser: Parser, argv: list[str]) -> int:
+    """Take out the items that are done or have failed, with their logs."""
+    choice = parser.add_mutually_exclusive_group().add_argument
+    for state in ("failed", "done", "pending"):
+        choice(
+            f"--{state}", dest="states", action="store_const", const=[state], help=f"only the {state} ones"
+        )
+    choice("--purge", dest="states", action="store_const", const=STATES, help="all, and stop those that run")
+    choice("--item", metavar="ITEM", help=_ITEM)
+    args = parser.read(argv)
+    if args.item is not None:
+        return _changed(args, queue.remove(args.item, repo=args.repo), "removed")
+    return _changed(args, queue.clear(args.states or ("done", "failed")), "removed")
+
+
+def _set_state(parser: Parser, argv: list[str]) -> int:
+    """Set an item's state by hand."""
+    parser.add_argument("state", choices=STATES)
+    parser.add_argument("--item", required=True, metavar="ITEM", help=_ITEM)
+    args = parser.read(argv)
+    return _changed(args, [queue.set_state(args.item, args.state, repo=args.repo)], f"{args.state}:")
+
+
+def _run(parser: Parser, argv: list[str]) -> int:
+    """Be a scheduler that ends, with exit 1, when a command fails."""
+    parser.switch("--once", "end when nothing is running and nothing can start")
+    args = _read_scheduling(parser, argv)
+    return _serve(args, "drained" if args.once else "stopped", halts=True)
+
+
+def _schedule(parser: Parser, argv: list[str]) -> int:
+    """Be a scheduler. What it has started goes on when it ends."""
+    choice = parser.add_mutually_exclusive_group().add_argument
+    choice("--once", action="store_true", help="start all that can start now, and end")
+    choice("--drain", action="store_true", help="end when nothing is running and nothing can start")
+    args = _read_scheduling(parser, argv)
+    return _serve(args, "once" if args.once else "drained" if args.drain else "stopped", halts=False)
+
+
+def _read_scheduling(parser: Parser, argv: list[str]) -> Namespace:
+    help = "how often to look for runners that died and checkouts that came free (default: 1s)"
+    parser.add_argument(
+        "--interval", "--poll-interval", type=seconds, default=1, metavar="DURATION", help=help
+    )
+    parser.switch("--detach", "run in the background")
+    return parser.read(argv)
+
+
+def _serve(args: Namespace, until: "Until", halts: bool) -> int:
+    def say(text: str) -> None:
+        output.lines([f"{time.strftime('%H:%M:%S')} {text}"], sys.stderr if args.json else sys.stdout)
+
+    if until == "stopped" and args.interval and not args.detach:
+        say("serving the queue. Ctrl-C ends that; to stop an item too: treadle queue stop ITEM")
+    served = queue.schedule(until, interval=args.interval, halts=halts, detach=args.detach, say=say)
+    if args.detach:
+        text = f"It runs in the background. Log: {queue.scheduler_log()}\nTo end it: treadle scheduler stop"
+    else:
+        text = f"{len(served.started)} started, {len(served.failed)} failed. Next: treadle queue list"
+    show(args, served._asdict(), [text])
+    return int(bool(served.failed) and (halts or until == "drained"))
+
+
+def _status(parser: Parser, argv: list[str]) -> int:
+    """Count the schedulers, and the items in each state."""
+    args, counts, schedulers = parser.read(argv), queue.counts(), queue.schedulers()
+    line = f"The queue has {', '.join(f'{count} {state}' for state, count in counts.items())}."
+    return show(args, {"queue": counts, "schedulers": schedulers}, [line, team.serving(schedulers)])
+
+
+def _stop(parser: Parser, argv: list[str]) -> int:
+    """End every scheduler, and let running items finish. With ITEM, stop only that."""
+    parser.add_argument("item", nargs="?", metavar="ITEM", help=_ITEM)
+    args = parser.read(argv)
+    if args.item is not None:
+        item = queue.stop_item(args.item, repo=args.repo)
+        return _changed(args, [item], f"{item.reason or item.state}:")
+    stopped, running = queue.stop_schedulers(), queue.counts()["running"]
+    rest = (
+        [f"Still running: {counted(running, 'item')}. To stop one: treadle queue stop ITEM"]
+        if running
+        else []
+    )
+    return show(
+        args, {"stopped": stopped, "running": running}, [f"Stopped {counted(stopped, 'scheduler')}.", *rest]
+    )

@@ -1,0 +1,141 @@
+"""`worker`, and running a task in the foreground."""
+
+import sys
+from argparse import Namespace
+from collections.abc import Callable
+
+from treadle.api import workers
+from treadle.api.workers import Claim
+from treadle.cli import output
+from treadle.cli.actions import act, seconds, show
+from treadle.cli.parser import Parser
+from treadle.journal.records import Event
+from treadle.plan.detail import Detail
+from treadle.views import team
+from treadle.views.detail import shown
+
+_EXITS = {"failed": 1, "blocked": 3, "paused": 130}
+
+
+def worker_command(argv: list[str]) -> int:
+    """Named workers. Each takes one task at a time, on a branch of its own. They are in .ai/workers.yaml:
+
+      version: 1
+      project: {id: library, name: Library}
+      workers:
+        clerk:
+          display_name: Clerk
+          role: Keeps the loan rules right.
+          runtime: codex
+          branch: {prefix: work/clerk}
+          worktree: {default: ../library-clerk}
+          paths: {allowed: ["lending/**"]}
+
+    example: treadle worker start clerk
+    """
+    looking = {"list": _list, "show": _show, "status": _status}
+    acting = {"start": _start, "pause": _pause, "resume": _resume, "reset": _reset}
+    return act("worker", worker_command.__doc__, looking | acting, argv)
+
+
+def add_start_flags(parser: Parser) -> None:
+    parser.add_argument("--runtime", "--agent", metavar="NAME[:MODEL]", help="another agent for this task")
+    parser.switch("--detach", "run in the background")
+
+
+def add_timeout(parser: Parser) -> None:
+    help = "from SIGTERM to SIGKILL (default: 10s)"
+    parser.add_argument("--timeout", type=seconds, default=10, metavar="DURATION", help=help)
+
+
+def attend(claim: Claim | None, args: Namespace) -> int:
+    """Run a task, and return the exit for how it ended."""
+    if not claim or args.detach:
+        if claim:
+            workers.detach(claim)
+        return 0
+    from treadle.api import look, served, tasks
+    from treadle.process.signals import run_until_signal
+    from treadle.views import runs
+
+    def listener(event: Event) -> None:
+        if (text := shown(event, Detail())) is not None:
+            output.lines([text], sys.stderr if args.json else sys.stdout)
+
+    run_until_signal(served.serve(served.begin(claim.item.id), claim.lock, listener))
+    task = tasks.show(str(claim.item.task), repo=claim.item.project).task
+    if task.run and task.phase in ("failed", "blocked") and not args.json:
+        output.lines(["", *runs.status(look.status(task.run))[:-1], ""])
+    return _EXITS.get(task.phase, 0)
+
+
+def _named(parser: Parser, argv: list[str]) -> Namespace:
+    parser.add_argument("worker", metavar="WORKER")
+    return parser.read(argv)
+
+
+def _report(args: Namespace, view: Callable[[workers.WorkerStatus], list[str]] = team.worker_status) -> int:
+    found = workers.status(args.worker, repo=args.repo)
+    return show(args, team.worker_document(found), view(found))
+
+
+def _list(parser: Parser, argv: list[str]) -> int:
+    """List the workers, each with its state and its task."""
+    args = parser.read(argv)
+    found = workers.list_workers(repo=args.repo)
+    return show(args, {"workers": list(map(team.worker_document, found))}, team.worker_list(found))
+
+
+def _show(parser: Parser, argv: list[str]) -> int:
+    """Show a worker's role, agent, branches and paths."""
+    return _report(_named(parser, argv), team.worker_detail)
+
+
+def _status(parser: Parser, argv: list[str]) -> int:
+    """Show a worker's state, and what to type next."""
+    return _report(_named(parser, argv))
+
+
+def _start(parser: Parser, argv: list[str]) -> int:
+    """Run the worker's task, or else the first in its queue."""
+    add_start_flags(parser)
+    parser.switch("--dry-run", "show the branch, the worktree and the prompt, and start nothing")
+    args = _named(parser, argv)
+    if args.dry_run:
+        from treadle.engine.prompt import first_prompt
+
+        plan, branch = workers.preview(args.worker, runtime=args.runtime, repo=args.repo)
+        step = plan.steps[0]
+        launch = {"task": step.id, "agent": str(step.agent), "branch": branch, "worktree": str(plan.root)}
+        line = "It would run {task} with {agent}, on {branch} in {worktree}, with this prompt:".format(
+            **launch
+        )
+        document = team.worker_document(workers.status(args.worker, repo=args.repo))
+        prompt = first_prompt(step)
+        return show(args, {**document, "launch": {**launch, "prompt": prompt}}, [line, "", prompt])
+    code = attend(workers.start(args.worker, runtime=args.runtime, repo=args.repo), args)
+    return _report(args) or code
+
+
+def _resume(parser: Parser, argv: list[str]) -> int:
+    """Go on with the worker's paused, blocked or failed task."""
+    add_start_flags(parser)
+    args = _named(parser, argv)
+    code = attend(workers.resume(args.worker, runtime=args.runtime, repo=args.repo), args)
+    return _report(args) or code
+
+
+def _pause(parser: Parser, argv: list[str]) -> int:
+    """Stop the worker's agent. Its work stays where it is."""
+    add_timeout(parser)
+    args = _named(parser, argv)
+    workers.pause(args.worker, timeout=args.timeout, repo=args.repo)
+    return _report(args)
+
+
+def _reset(parser: Parser, argv: list[str]) -> int:
+    """Free the worker from a task that has ended. Unfinished work is cleared, and kept under a ref."""
+    args = _named(parser, argv)
+    if task := workers.reset(args.worker, repo=args.repo):
+        output.note(team.task_line(task))
+    return _report(args)
