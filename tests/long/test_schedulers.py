@@ -187,3 +187,14 @@ def test_no_command_follows_a_failed_one_under_any_scheduler(here):
     queue.schedule("once")
     here.treadle("queue", "clear", "--purge")
     assert not queue.list_items() and eventually(lambda: not here.processes())
+
+
+def test_a_pipeline_is_queued_from_one_folder_and_served_from_another(here):
+    here.commit(
+        {"ops/note.yaml": 'stages: [{name: note, type: exec, options: {cmds: [touch "$OUT/noted"]}}]'}
+    )
+    run = here.treadle("run", "note.yaml", "--queue", "--json", cwd=here.root / "ops").json["id"]
+    fleet = here.treadle("--json").json
+    assert (fleet["queue"]["pending"], fleet["gremlins"][0]["liveness"]) == (1, "queued")
+    here.treadle("scheduler", "run", "--drain", cwd=here.outside)
+    assert treadle.status(run).state == "passed" and (here.outside / "noted").exists()

@@ -10,7 +10,7 @@ from treadle.api.look import status
 from treadle.api.options import Options, PlanSource, StrPath, as_paths, remembered
 from treadle.api.project import project_root
 from treadle.api.starts import prepare, recall
-from treadle.engine.session import new_id
+from treadle.engine.session import check_id, new_id
 from treadle.git.locate import checkout_id, claim_id
 from treadle.journal import queries, queue
 from treadle.journal.desk import Desk
@@ -33,18 +33,21 @@ def enqueue(
     if problems or loaded.unready:
         raise Refused(*problems, *loaded.unready)
     options = {**options, "repo": str(loaded.root), "embedded": False}
-    paths = None if begun else [str(loaded.root / path) for path in loaded.paths]
+    paths = None if begun else as_paths(source)
+    if chosen := options.get("id"):
+        check_id(chosen)
     with items.changing(create=True) as desk:
         if not found and not start.fresh and (loaded.continues or start.must_continue):
             latest = partial(
                 queries.latest, desk.db, checkout_id(loaded.root), str(loaded.root), loaded.paths
             )
             found = latest(begun=True) or latest()
+        found = found or options.get("id")
         row = queries.run_row(desk.db, found) if found else None
-        if found and (now := queries.run(desk.db, found)).state in ("queued", "running"):
+        if found and row and (now := queries.run(desk.db, found)).state in ("queued", "running"):
             raise Refused(Problem(f"run {found} is {now.state} already", f"see: treadle status {found}"))
         if not row or not row["start"]:
-            found = options["id"] = found or _unused(desk, options.get("id"))
+            found = options["id"] = found or new_id()
             _reserve(desk, found, loaded, options)
         for old in queue.items(desk.db, run=found):
             desk.drop_item(items.ended(old))
@@ -55,17 +58,11 @@ def enqueue(
             line=f"worktree {loaded.address}" if in_worktree else f"checkout {loaded.root}",
             project=str(project_root(loaded.root)),
             run=found,
-            request=json.dumps({"plan": paths, "options": options}, default=os.fspath),
+            request=json.dumps({"cwd": os.getcwd(), "plan": paths, "options": options}, default=os.fspath),
             agents=sorted({step.agent.name for step in loaded.steps if not step.skip}),
             places=[] if in_worktree else [str(root) for root in loaded.repos.values()],
         )
     return status(found)
-
-
-def _unused(desk: Desk, chosen: str | None) -> str:
-    if chosen and queries.run_row(desk.db, chosen):
-        raise Refused(Problem(f"there is a run {chosen} already"))
-    return chosen or new_id()
 
 
 def _reserve(desk: Desk, run: str, plan: Plan, options: Options) -> None:
@@ -79,6 +76,7 @@ def _reserve(desk: Desk, run: str, plan: Plan, options: Options) -> None:
         repo=root,
         workdir=root,
         start="",
+        description=options.get("description"),
         options=remembered(options),
         state="stopped",
         reason="it left the queue before it started",

@@ -104,10 +104,11 @@ async def _command(desk: Desk, item: Item, lock: int) -> tuple[Ending, str | Non
 async def _run(desk: Desk, item: Item) -> tuple[Ending, str | None]:
     from treadle.api.runs import aresume, arun
 
-    plan, options = json.loads(_unmasked(desk, json.dumps(item.request), in_json=True)).values()
+    cwd, plan, options = json.loads(_unmasked(desk, json.dumps(item.request), in_json=True)).values()
     if queue.has_begun(desk.db, item.id):
         run = await aresume(item.run)
     else:
+        os.chdir(cwd)  # where its paths were typed; this process runs nothing else
         run = await (arun(plan, **options) if plan else aresume(item.run, **options))
     if item.run != run.id:  # the plan was run by hand meanwhile, and has gone on in that run
         desk.item(item, run=run.id)

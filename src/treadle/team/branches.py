@@ -21,7 +21,6 @@ from treadle.journal.recorder import Recorder
 from treadle.journal.tasks import TaskStatus
 from treadle.plan.errors import Problem, Refused
 from treadle.plan.model import Plan
-from treadle.process import locks
 from treadle.process.pool import Pool
 
 
@@ -120,19 +119,15 @@ async def _worktree(project: Repo, plan: Plan, base: str) -> Repo:
             return await Repo.open(path, project.pool)
     elif path.exists() and (not path.is_dir() or any(path.iterdir())):
         raise Refused(Problem(f"{path} is in the way of the worker's worktree", "move it, or name another"))
-    lock = locks.hold(project.common_dir / "treadle-worktrees.lock")  # git cannot register two at once
-    try:
-        if path.is_relative_to(project.root) and not worktrees.exists(path):
-            await _keep_out_of_sight(project, path)
-        return await Worktree(project, path, plan.furnishing).open(base)
-    finally:
-        os.close(lock)
+    elif path.is_relative_to(project.root):
+        await _keep_out_of_sight(project, path)
+    return await Worktree(project, path, plan.furnishing).open(base)
 
 
 async def _keep_out_of_sight(project: Repo, path: Path) -> None:
     """Otherwise a step in the project's checkout would be blamed for a nested repository."""
     if not path.parent.exists():
-        path.parent.mkdir(parents=True)
+        path.parent.mkdir(parents=True, exist_ok=True)
         (path.parent / ".gitignore").write_text("*\n")
     elif (await project.run("check-ignore", "--quiet", f"{path}/")).status:
         hint = "add it to .gitignore, or name a folder outside the checkout"
