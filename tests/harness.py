@@ -208,5 +208,5 @@ class Project:
                 process.communicate()
         for process in self.processes():
             with suppress(psutil.Error):
-                if process.cmdline()[-1:] == ["treadle.api.detach"]:
+                if process.cmdline()[-1:] in (["treadle.api.detach"], ["treadle.api.served"]):
                     process.terminate()

@@ -92,6 +92,7 @@ def clean(
         over = [
             run for run in queries.runs(db, closed=True) if not run.live and (not here or _is_of(run, here))
         ]
+        over = [run for run in over if run.state != "queued"]
         old = [r.id for r in filter(only, over) if datetime.fromisoformat(r.updated_at).timestamp() <= before]
         depth: Depth = "rm" if forget else "clean"
         found = [freed for run in old if (freed := _free(db, run, depth, force, dry_run)).freed]
@@ -107,8 +108,13 @@ def _is_of(run: RunStatus, root: Path) -> bool:
 
 
 def ended(db: Connection, run: str) -> RunStatus:
-    if (found := queries.run(db, run)).live:
-        raise Refused(Problem(f"run {run} is running", f"wait for it, or: treadle stop {run}"))
+    if (found := queries.run(db, run)).live or found.state == "queued":
+        raise Refused(
+            Problem(
+                f"run {run} is {'running' if found.live else 'queued'}",
+                f"wait for it, or: treadle stop {run}",
+            )
+        )
     return found
 
 

@@ -43,6 +43,10 @@ def stop(run: StrPath | None = None, *, repo: StrPath | None = None) -> RunStatu
     """Stop a run, and return once it has ended. It can be resumed."""
     with connect() as db:
         found = find_run(db, run, repo)
+        if queries.run(db, found).state == "queued":
+            from treadle.api.queue import withdraw
+
+            withdraw(found)
         home.ring(found, b"!")
         locks.is_held(home.live_lock(found), wait=not hosts_a_run())
         locks.is_held(home.keepers_lock(found), wait=not hosts_a_run())  # if its runner was killed

@@ -26,7 +26,7 @@ from treadle.journal import home, queries
 from treadle.journal.database import connect
 from treadle.plan.errors import Problem, Refused
 from treadle.plan.model import Plan
-from treadle.plan.naming import IN_CODE, is_packet
+from treadle.plan.naming import IN_CODE, WORKERS_TASK, is_packet
 from treadle.process.secrets import Secrets
 
 
@@ -66,8 +66,8 @@ def prepare(plan: PlanSource | Plan, options: Options, run: str | None = None) -
     return lambda: (plan, []), start
 
 
-def recall(word: StrPath | None, options: Options) -> tuple[list[Path], Options, str]:
-    """A run's plan, its last options under the given ones, and its id."""
+def recall(word: StrPath | None, options: Options) -> tuple[list[Path], Options, str | None]:
+    """A run's plan, its last options under the given ones, and its id if it has begun."""
     with connect() as db:
         run = find_run(db, word, options.get("repo"))
         root = run_root(db, run, options.get("repo"))
@@ -75,6 +75,9 @@ def recall(word: StrPath | None, options: Options) -> tuple[list[Path], Options,
         if queries.run_row(db, run)["paths"].startswith(f'["{IN_CODE}'):
             hint = "go on with it there: treadle.run(tasks, embedded=False, must_continue=True)"
             raise Refused(Problem(f"the plan of run {run} was built in code", hint))
+        if (plan := json.loads(queries.run_row(db, run)["paths"])[0]).startswith(WORKERS_TASK):
+            hint = f"go on with it as one: treadle task retry {plan.removeprefix(WORKERS_TASK)}"
+            raise Refused(Problem(f"run {run} is of a worker's task", hint))
         row = queries.run_row(db, run)
         if row["pipeline"] and not (
             home.frozen_plan(run).exists() and (home.worktrees(run) / "tree").exists()
@@ -82,4 +85,6 @@ def recall(word: StrPath | None, options: Options) -> tuple[list[Path], Options,
             raise Refused(Problem(f"the worktree of run {run} is gone", "it has been landed or cleaned up"))
         if "agent" in options or "client" in options:
             last = {key: value for key, value in last.items() if key not in ("agent", "model")}
+        if not row["start"]:  # it was only queued
+            return run_paths(db, run, root), cast(Options, {**last, **options, "repo": root, "id": run}), None
         return run_paths(db, run, root), cast(Options, {**last, **options, "repo": root}), run

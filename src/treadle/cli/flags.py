@@ -136,6 +136,7 @@ def add_run_flags(parser: Parser) -> None:
     parser.detail()
     parser.switch("--dry-run", "show what would run, and start nothing")
     parser.switch("--detach", "run in the background")
+    parser.switch("--queue", "put the run in the queue, for a scheduler to start")
 
 
 def run_options(args: Namespace) -> Options:

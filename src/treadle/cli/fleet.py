@@ -79,9 +79,11 @@ def _show(args: Namespace) -> bool:
         repo=args.repo,
     )
     if args.json:
+        from treadle.api import queue
+
         runs = documents.run_list(member.run for member in members)
         listed = [run | {"liveness": member.liveness} for run, member in zip(runs, members, strict=True)]
-        output.document({"gremlins": listed, "queue": {}})
+        output.document({"gremlins": listed, "queue": queue.counts()})
         return True
     return output.lines(views.lines(members) if members or look.list_runs(closed=True) else [views.FIRST_USE])
 

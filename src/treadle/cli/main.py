@@ -76,6 +76,13 @@ GROUPS = {
         "complete": ("upkeep", "mark a run as passed, by hand"),
         "fail": ("upkeep", "mark a run as failed, by hand"),
     },
+    "Team": {
+        "worker": ("workers", "list, start, pause or reset named workers"),
+        "task": ("tasks", "give a worker a task, and follow it"),
+        "review": ("tasks", "see a task's evidence, and accept or reject it"),
+        "queue": ("queue", "add to the queue, and arrange it"),
+        "scheduler": ("queue", "start what is in the queue"),
+    },
     "Machine": {
         "setup": ("machine", "make the state folder and your config file"),
         "doctor": ("machine", "check git, the settings, the agents and the terminals"),

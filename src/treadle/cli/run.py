@@ -93,6 +93,11 @@ def _start(plan: list[str] | None, args: Namespace) -> int:
         from treadle.cli.plans import show_validation
 
         return show_validation(plan, args, in_full=True)
+    if args.queue:
+        from treadle.api.enqueue import enqueue
+
+        show_status(enqueue(plan, run=args.run, **options), args)
+        return 0
     check_terminal(args)
     if args.detach:
         from treadle.api.detach import detach

@@ -11,7 +11,7 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Self
 
-from treadle.git.locate import checkout_id, private_dir
+from treadle.git.locate import claim_id, private_dir
 from treadle.plan.digest import digest
 from treadle.plan.errors import Problem, Refused
 from treadle.process import locks
@@ -64,8 +64,7 @@ class Hold:
                 await asyncio.sleep(0.02)
             self._keeper_locks.append(fd)
             self._pool.locks.append(fd)
-            if not checkout_id(root):
-                (private / "id").write_text(os.urandom(8).hex())
+            claim_id(root)
 
     def sign(self, run: str) -> None:
         """Let whoever finds the checkout taken know by whom."""

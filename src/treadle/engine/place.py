@@ -53,6 +53,12 @@ class Place:
 
     async def open(self, plan: Plan, *, held: bool) -> None:
         """Unless the checkouts are `held`, a guard's record there may be a live run's."""
+        if plan.worktree_of:
+            self.origin = await Repo.open(plan.worktree_of, self.pool)
+            self.worktree = Worktree(self.origin, plan.root, plan.furnishing)
+            await self.worktree.open("HEAD")
+            await self._settle(next(iter(plan.repos)), self.worktree.checkout, held)
+            return
         for name, root in plan.repos.items():
             await self._settle(name, Checkout(await Repo.open(root, self.pool)), held)
         self.origin = self.main

@@ -43,7 +43,7 @@ class Session:
         self.past = Continuation()
         #: The latest run of this plan here, if this start goes on with it.
         self.earlier: Row | None = None
-        self.id = start.id or _new_id()
+        self.id = start.id or new_id()
         #: Where a new run of stages starts.
         self.base: outset.Base | None = None
         self.in_worktree = False
@@ -136,7 +136,9 @@ class Session:
         wanted = None
         while True:
             with connect() as db:
-                found = start.resume or queries.latest(db, checkout_id(plan.root), str(plan.root), plan.paths)
+                found = start.resume or queries.latest(
+                    db, checkout_id(plan.root), str(plan.root), plan.paths, begun=True
+                )
                 latest = queries.run_row(db, found) if found else None
             goes_on = not start.fresh and (plan.continues or start.resume or start.must_continue)
             self.earlier = latest if goes_on else None
@@ -149,7 +151,7 @@ class Session:
             shared = plan.paths if plan.continues else self.earlier["id"] if self.earlier else self.id
             await self.hold.take(plan.repos.values(), name_for(shared) if wanted else "run")
         if start.id and not self.earlier:
-            _check_id(start.id)
+            check_id(start.id)
         if self.earlier:
             self.id, self.budget_flags = self.earlier["id"], json.loads(self.earlier["budget"])
         self.budget_flags |= {
@@ -206,17 +208,17 @@ async def rehearse(load: Loader, start: Start, with_checks: bool) -> Session:
         return session
 
 
-def _check_id(run: str) -> None:
+def check_id(run: str) -> None:
     if not re.fullmatch(r"[A-Za-z0-9_][A-Za-z0-9_-]{0,99}", run) or run in ("rescued", "fetched"):
         raise Refused(Problem(f"{run!r} cannot be a run's id", "use letters, digits, _ and -"))
     with connect() as db:
-        if queries.run_row(db, run):
+        if (row := queries.run_row(db, run)) and row["start"]:  # without one, it was only queued
             raise Refused(
                 Problem(f"there is a run {run} already", f"choose another id, or: treadle rm {run}")
             )
 
 
-def _new_id() -> str:
+def new_id() -> str:
     """Six characters that cannot be mistaken for each other, or for a number."""
     letters = "abcdefghjkmnpqrstuvwxyz"
     first, *rest = os.urandom(6)

@@ -21,6 +21,7 @@ from treadle.journal import queries
 from treadle.journal.decisions import decision_outcome, git_in, open_questions
 from treadle.journal.recorder import Recorder
 from treadle.plan.model import AFTER_THROUGH, Plan, with_each_agent
+from treadle.plan.naming import WORKERS_TASK
 
 #: A run's state, the reason, and the command to type next.
 Outcome = tuple[str, str | None, str]
@@ -58,7 +59,9 @@ def record_start(run: Run, session: Session) -> None:
             journal.event("run.started", f"run {run.id} has no step left to run; {more}")
             return
         text = f"run {run.id} {'goes on in' if past.continues else 'has'} the "
-        if place.worktree:
+        if plan.paths[0].startswith(WORKERS_TASK):
+            text += f"worktree {workdir} ({head.branch}), which is the task's until it passes or is canceled"
+        elif place.worktree:
             text += f"worktree {workdir} ({head.branch or 'detached'})"
             text += f"{', made with --worktree' * (not plan.flow)}. Your checkout stays free"
         else:

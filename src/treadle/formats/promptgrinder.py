@@ -79,8 +79,8 @@ class RunFolder(_Run, frozen=True):
     detach: bool = False
 
 
-class _Scheduler(Struct, frozen=True):
-    project_concurrency: int = 0
+class Scheduler(Struct, frozen=True):
+    project_concurrency: int | None = None
     runtime_concurrency: dict[str, int] = {}
     lease_ttl: Duration | None = None
 
@@ -91,7 +91,7 @@ class Settings(Struct, frozen=True):
     worker: _Worker = _Worker()
     run: _Run = _Run()
     run_folder: RunFolder = RunFolder()
-    scheduler: _Scheduler = _Scheduler()
+    scheduler: Scheduler = Scheduler()
     runtime: dict[str, Any] = {}
 
     def as_ours(self, folder: bool) -> dict[str, object]:
@@ -103,6 +103,10 @@ class Settings(Struct, frozen=True):
             "approval": codex.approval,
             "programs": {"codex": codex.executable} if codex.executable else None,
             "timeout": None if self.worker.timeout is None else f"{self.worker.timeout:f}s",
+            "scheduler": {
+                "project_concurrency": self.scheduler.project_concurrency,
+                "runtime_concurrency": self.scheduler.runtime_concurrency,
+            },
         }
         if folder:
             ours["include_specification"] = self.run_folder.include_specification
@@ -144,6 +148,8 @@ def merged(files: Files, root: Path) -> Settings:
 def _variables(files: Files) -> Iterator[tuple[Reader, Node | None]]:
     for name, value in sorted(os.environ.items()):
         key = name.removeprefix(_PREFIX)
+        if key != name and value and (agent := key.partition("SCHEDULER_RUNTIME_CONCURRENCY_")[2]):
+            yield files.reader(name), Node.of({"scheduler": {"runtime_concurrency": {agent.lower(): value}}})
         if key == name or key in _NOT_KEYS or key.startswith(_OPEN_ENDED):
             continue
         paths = {"_".join(path).upper(): path for path in leaves(Settings)} | {"ENGINE": ("engine",)}

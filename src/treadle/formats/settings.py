@@ -95,6 +95,7 @@ class Config(StepDefaults, frozen=True, kw_only=True):
     max_tokens: Tokens | None = None
     max_cost: Dollars | None = None
     max_time: PositiveDuration | None = None
+    scheduler: promptgrinder.Scheduler = promptgrinder.Scheduler()
 
     @property
     def furnishing(self) -> Furnishing:

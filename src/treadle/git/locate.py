@@ -38,3 +38,11 @@ def private_dir(root: Path) -> Path:
 def checkout_id(root: Path) -> str | None:
     path = private_dir(root) / "id"
     return (path.read_text() or None) if path.exists() else None
+
+
+def claim_id(root: Path) -> str:
+    """The checkout's id, which it gets now if it has none."""
+    if not checkout_id(root):
+        private_dir(root).mkdir(mode=0o700, exist_ok=True)
+        (private_dir(root) / "id").write_text(os.urandom(8).hex())
+    return str(checkout_id(root))

@@ -8,6 +8,7 @@ from contextvars import ContextVar
 from pathlib import Path
 
 from treadle.journal.home import home, make_home, private_home
+from treadle.journal.team_schema import TEAM_SCHEMA
 from treadle.plan.errors import Problem, Refused
 from treadle.process import locks
 
@@ -23,7 +24,7 @@ CREATE TABLE runs (
     address TEXT NOT NULL,           -- the first of those, absolute
     repos TEXT NOT NULL,             -- json: where it works in each of its repositories
     repo TEXT NOT NULL, workdir TEXT NOT NULL, branch TEXT,
-    start TEXT NOT NULL,             -- the commit at which the run began
+    start TEXT NOT NULL,             -- the commit at which the run began; empty until a queued run does
     options TEXT NOT NULL DEFAULT '{{}}',   -- json: the flags that `resume` remembers
     budget TEXT NOT NULL DEFAULT '{{}}',    -- json: the budgets that flags have set
     elapsed REAL NOT NULL DEFAULT 0,
@@ -113,6 +114,7 @@ CREATE TABLE events (
     type TEXT NOT NULL, severity TEXT NOT NULL, text TEXT NOT NULL
 );
 CREATE INDEX events_by_run ON events (run, id);
+{TEAM_SCHEMA}
 PRAGMA user_version = {VERSION};
 COMMIT;
 """

@@ -1,11 +1,11 @@
 """Where things are in the state folder."""
 
 import os
-from contextlib import suppress
 from contextvars import ContextVar
 from pathlib import Path
 
 from treadle.plan.naming import safe_name
+from treadle.process import bell
 
 _SANDBOX = "GREMLINS_SANDBOX_ROOT"
 #: An embedded run's own state folder.
@@ -67,10 +67,7 @@ def stop_bell(run: str) -> Path:
 
 def ring(run: str, word: bytes) -> None:
     """Tell a runner to stop (`!`), or to look at its requests."""
-    with suppress(OSError):  # nobody is listening: it has ended already
-        bell = os.open(stop_bell(run), os.O_WRONLY | os.O_NONBLOCK)
-        os.write(bell, word)
-        os.close(bell)
+    bell.ring(stop_bell(run), word)
 
 
 def write_crash_report(text: str) -> Path:

@@ -22,11 +22,14 @@ from treadle.journal.records import (
     StepStatus,
     by_model,
 )
+from treadle.journal.team_schema import IS_QUEUED
 from treadle.plan.usage import Usage
 from treadle.process import locks
 
 _SUMS = ", ".join(f"sum({name}) AS {name}" for name in Usage._fields)
-_RUNS = f"SELECT runs.*, {_SUMS} FROM runs LEFT JOIN attempts ON attempts.run = runs.id"
+_RUNS = (
+    f"SELECT runs.*, {_SUMS}, {IS_QUEUED} AS queued FROM runs LEFT JOIN attempts ON attempts.run = runs.id"
+)
 
 
 def utc(seconds: float) -> str:
@@ -141,13 +144,17 @@ def ids_with_prefix(db: Connection, prefix: str) -> list[str]:
     return [run for run in found if run.startswith(prefix)] or found
 
 
-def latest(db: Connection, checkout: str | None, root: str, paths: Sequence[str] | None = None) -> str | None:
-    """The latest run in a checkout, of one plan or of any.
+def latest(
+    db: Connection, checkout: str | None, root: str, paths: Sequence[str] | None = None, begun: bool = False
+) -> str | None:
+    """The latest run in a checkout, of one plan or of any. With `begun`, not one that was only queued.
 
     A checkout that was moved keeps its runs. A copy does not get the original's.
     """
-    query = "SELECT id, repo, paths FROM runs WHERE checkout = ? ORDER BY started_at DESC"
-    for run, repo, its_paths in db.execute(query, (checkout,)):
+    query = (
+        "SELECT id, repo, paths FROM runs WHERE checkout = ? AND length(start) >= ? ORDER BY started_at DESC"
+    )
+    for run, repo, its_paths in db.execute(query, (checkout, begun)):
         here = root == repo or not os.path.exists(repo)
         if here and (paths is None or json.loads(its_paths) == list(paths)):
             return str(run)
@@ -182,6 +189,8 @@ def _run(db: Connection, row: Row) -> RunStatus:
         if now["ended_at"] is not None:
             return _run(db, now)
         state, reason, next_command = "interrupted", "its runner died", f"treadle resume {row['id']}"
+    if row["queued"] and not live:
+        state, reason, next_command = "queued", None, "treadle queue list"
     return RunStatus(
         id=row["id"],
         state=state,

@@ -50,6 +50,7 @@ class Recorder:
 
     def add_run(self, **columns: object) -> None:
         now = time.time()
+        self.db.execute("DELETE FROM runs WHERE id = ? AND start = ''", (self.id,))  # it was queued
         self._insert(
             "runs", {"id": self.id, "created_at": now, "started_at": now, "updated_at": now, **columns}
         )

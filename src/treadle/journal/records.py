@@ -160,7 +160,7 @@ class RunStatus(NamedTuple):
 
 #: The last two rows are told to listeners only, and have the id 0.
 EventType = Literal[
-    "run.started", "run.agent", "run.ended", "run.landed", "warning",
+    "run.queued", "run.started", "run.agent", "run.ended", "run.landed", "warning",
     "step.started", "step.waiting", "step.merged", "step.iterated", "step.passed", "step.failed",
     "step.blocked", "step.approved", "step.rejected", "attempt.started", "prompt.recovering",
     "review.started", "review.passed", "step.child",

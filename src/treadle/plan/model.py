@@ -291,6 +291,8 @@ class Plan(Struct, frozen=True, kw_only=True):
     #: Whether the run has a worktree and a branch of its own, and whether the user's is then fast-forwarded.
     worktree: bool = False
     fast_forward: bool = False
+    #: The checkout that its repository is a standing worktree of, as a named worker's is.
+    worktree_of: Path | None = None
     furnishing: Furnishing = Furnishing()
 
     @property

@@ -6,6 +6,8 @@ from pathlib import Path
 
 #: The start of what stands for the path of a plan that is built in code.
 IN_CODE = "tasks:"
+#: The same, for a named worker's task.
+WORKERS_TASK = "task:"
 MANIFEST = "prompt_runner_packet.md"
 BUNDLED_AS = ("treadle:", "gremlins:")
 

@@ -4,8 +4,8 @@ It is started as a script, in a session of its own, with a socket as its standar
 socket closes when the runner dies, however it dies, and the keeper then ends the job.
 
 A request is a length with descriptors attached (standard input, output and error, then locks to
-hold meanwhile), followed by the job. A length of zero asks for the running job to end. The reply
-is the exit status, or the reason why the job could not start.
+hold meanwhile), followed by the job. A length of -N asks for the running job to end, within N ms.
+The reply is the exit status, or the reason why the job could not start.
 """
 
 import _socket  # lighter than `socket`
@@ -16,11 +16,12 @@ import signal
 import sys
 import time
 
-GRACE = 5.0  # from SIGTERM to SIGKILL
-SHORT_GRACE = 0.5  # the same, once the job's first process or the runner is gone
+GRACE = 5.0  # for SIGKILL to work
+SHORT_GRACE = 0.5  # from SIGTERM to SIGKILL, once the job's first process or the runner is gone
 PR_SET_CHILD_SUBREAPER = 36
 IGNORED = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGQUIT, signal.SIGPIPE, signal.SIGXFSZ)
 DETACHED_RUNNER = "treadle.api.detach"
+QUEUE_RUNNER = "treadle.api.served"
 GIT_DAEMONS = {"fsmonitor--daemon", "credential-cache--daemon", "gc", "maintenance"}
 
 
@@ -29,7 +30,7 @@ def spared(argv: list[str]) -> bool:
     program = os.path.basename(argv[0]) if argv else ""
     if program.startswith("git"):
         return not GIT_DAEMONS.isdisjoint([program.removeprefix("git-"), *argv[1:2]])
-    return program == "gpg-agent" or argv[-2:] == ["-m", DETACHED_RUNNER]
+    return program == "gpg-agent" or argv[-2:] in (["-m", DETACHED_RUNNER], ["-m", QUEUE_RUNNER])
 
 
 def become_subreaper() -> bool:
@@ -62,7 +63,7 @@ class Keeper:
             fds = [fd for _, _, data in attached for fd in memoryview(data).cast("i")]
             if not header:
                 return
-            if size := int.from_bytes(header):
+            if (size := int.from_bytes(header, signed=True)) > 0:
                 for fd in fds:
                     os.set_inheritable(fd, False)
                 reply = self.run(fds, *marshal.loads(self.channel.recv(size, _socket.MSG_WAITALL)))
@@ -83,7 +84,8 @@ class Keeper:
         grace = SHORT_GRACE
         while self.status is None:
             if self.wait(watched, None):
-                grace = GRACE if self.channel.recv(4) else SHORT_GRACE
+                asked = self.channel.recv(4)
+                grace = -int.from_bytes(asked, signed=True) / 1000 if asked else SHORT_GRACE
                 break
         if mode == "linger" and self.status is not None:
             try:

@@ -82,7 +82,7 @@ class _Keeper:
             except asyncio.CancelledError as error:
                 cancelled = error
                 with suppress(OSError):
-                    self.channel.sendall(bytes(4))
+                    self.channel.sendall(round(-1000 * min(Pool.grace, 86400)).to_bytes(4, signed=True))
         loop.remove_reader(self.channel.fileno())
         reply = self.channel.recv(1 << 16)
         self.alive = bool(reply)
@@ -93,6 +93,9 @@ class _Keeper:
 
 class Pool:
     """A keeper costs more to start than most git commands do to run, so keepers are reused."""
+
+    #: The seconds that a cancelled job gets between SIGTERM and SIGKILL.
+    grace = 5.0
 
     def __init__(self) -> None:
         self.env = {name: value for name, value in os.environ.items() if name not in _GIT_LOCATION}

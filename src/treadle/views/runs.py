@@ -51,6 +51,8 @@ def tally(run: RunStatus) -> str:
 
 
 def status(run: RunStatus) -> list[str]:
+    if run.state == "queued":
+        return [f"Run {run.id} is queued: {run.plan} in {run.repo}", f"Next: {run.next}"]
     rows = [[MARKS[step.state], *step_cells(step, run)] for step in run.steps]
     lines = [f"{run.plan} in {run.workdir} ({run.branch or 'detached'})", *table(rows, "  ")]
     for step in run.steps:
