@@ -68,6 +68,22 @@ def test_definitions(here):
     assert treadle.load(P).flow.root.body[-1].passes == 5
 
 
+def test_a_text_is_kept_as_it_was_written(here):
+    steps = load(
+        here,
+        """
+        stage-definitions:
+          lint:
+            stages:
+              - type: exec
+                options: {cmds: ["{{options.a | default([])}}", "{{options.b | default(['x, y', 'git log @{u}'])}}"]}
+        stages: [{type: agent, prompt: ["--\\n", "Go.\\n", "--\\n"]}, {type: lint}]
+        """,
+    )
+    assert (steps["agent"].body, steps["exec"].body) == ("--\n\nGo.\n\n--\n", "x, y && git log @{u}")
+    assert warnings(P) == []
+
+
 def test_which_client_wins(here, monkeypatch):
     text = """
         default_client: codex:top
@@ -110,6 +126,7 @@ def test_which_client_wins(here, monkeypatch):
         ("stages: [{type: verify}]", "needs the option 'cmds' and a prompt"),
         ("stages: [{type: exec, max_concurrent: 2}]", "only a parallel group"),
         ("stages: [{type: exec, verify: 'true'}]", "only an agent stage"),
+        ("stages: [{type: sequence, allowed_paths: [a], body: [{type: exec}]}]", "only an agent stage"),
         ("stages: [{type: exec, options: {cwd: x}}]", "built-in word"),
         ("stages: [{type: exec, out: {k: notes.md}}]", "is not a URI"),
         (
@@ -136,6 +153,18 @@ def test_a_bad_file_is_refused(here, text, said):
     [
         ("{base_reff: x, stages: [{type: exec}]}", "did you mean 'base_ref'"),
         ("stages: [{type: exec, skip_if_exist: k}]", "did you mean 'skip_if_exists'"),
+        (
+            "stages: [{type: sequence, max-iterations: 2, body: [{type: exec}]}]",
+            "'max-iterations' is ignored",
+        ),
+        ("stages: [{type: loop, out: {k: 'git://range'}, body: [{type: exec}]}]", "'out' is ignored"),
+        ("stages: [{type: loop, body: [{type: exec, bind: {a: 'artifact://a'}}]}]", "'stop_when_exists'"),
+        (
+            "{stage-definitions: {a: {stages: [{type: exec, options: {cmds: ['ls {{options.x}}/']}}]}},"
+            " stages: [{type: a}]}",
+            "is given no {{options.x}}",
+        ),
+        ("""stages: [{type: agent, prompt: "x\\n", verify: 'ls {cwd}'}]""", "{cwd} is not filled"),
         ("stages: [{type: exec, options: {cmd: [x]}}]", "did you mean 'cmds'"),
         ("stages: [{type: exec, options: {cmds: ['ls {artifacts_dir}']}}]", "did you mean 'artifact_dir'"),
         ("stages: [{type: github-wait-copilot, options: {intervall: 1}}]", "did you mean 'interval'"),

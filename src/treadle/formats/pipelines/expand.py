@@ -182,10 +182,9 @@ class Expander:
 
     def _prompt(self, parts: tuple[str, ...], origin: Origin, line: int) -> list[str]:
         listed = (entry for part in parts for entry in origin.keys.prompts.get(part, (part,)))
+        texts = [self._prompt_part(entry, origin, line).rstrip("\n") + "\n" for entry in listed]
         # A recipe may add the very part that its caller has given.
-        return list(
-            dict.fromkeys(self._prompt_part(entry, origin, line).rstrip("\n") + "\n" for entry in listed)
-        )
+        return list(dict.fromkeys(texts)) if origin.path.is_relative_to(BUNDLED) else texts
 
     def _prompt_part(self, entry: str, origin: Origin, line: int) -> str:
         name = None if "\n" in entry else unbundled(entry)
@@ -224,6 +223,8 @@ def _filled(
     taken = [name.removeprefix("options.") for name in parameters.used if name.startswith("options.")]
     for name in options.keys() - {*taken, *["model"] * bundled}:
         reader.warn(options[name].line, f"{kind!r} ignores the option {name!r}", suggest(name, taken))
+    for name in () if bundled else sorted(parameters.unfilled):
+        reader.warn(call.line, f"{kind!r} is given no {{{{{name}}}}}, so that is left empty")
     if prompt and "prompt" not in parameters.used:
         reader.warn(call.line_of("prompt"), f"{kind!r} ignores the prompt, since it has no {{{{prompt}}}}")
     return stages

@@ -6,6 +6,7 @@ from treadle.formats.pipelines.keys import entries
 from treadle.plan.nodes import Node
 
 _PARAMETER = re.compile(r"\{\{\s*(prompt|options\.[\w-]+)\s*((?:\|\s*default\(.*?\)\s*)*)\}\}")
+_QUOTED = "'[^']*'|\"[^\"]*\""
 
 
 class Parameters:
@@ -13,6 +14,8 @@ class Parameters:
         self._given = {f"options.{key}": node for key, node in options.items() if node.value is not None}
         self._given |= {"prompt": Node.of(prompt)} if prompt else {}
         self.used: set[str] = set()
+        #: Those inside a longer text that have neither a value nor a default.
+        self.unfilled: set[str] = set()
 
     def fill(self, node: Node) -> Node:
         if isinstance(node.value, dict):
@@ -34,11 +37,13 @@ class Parameters:
         return filled.value if isinstance(filled.value, list) else [filled] * (filled.value is not None)
 
     def _text(self, found: re.Match[str]) -> str:
-        items = value if isinstance(value := self._value(found).value, list) else [Node(value)]
+        if (value := self._value(found).value) is None:
+            self.unfilled.add(found[1])
+        items = value if isinstance(value, list) else [Node(value)]
         return ("\n" if found[1] == "prompt" else " && ").join(str(item.value or "") for item in items)
 
     def _value(self, found: re.Match[str]) -> Node:
-        """A default is a text, or another option."""
+        """A default is a text, a list of quoted texts, or another option."""
         for choice in (
             found[1],
             *(text.strip() for text in re.findall(r"default\((.*?)\)\s*(?:\||$)", found[2])),
@@ -46,6 +51,8 @@ class Parameters:
             self.used.add(choice)
             if choice in self._given:
                 return self._given[choice]
+            if re.fullmatch(rf"\[([\s,]|{_QUOTED})*\]", choice):
+                return Node.of([text[1:-1] for text in re.findall(_QUOTED, choice)])
             if choice != "prompt" and not choice.startswith("options."):
                 return Node(choice[1:-1] if choice[:1] in ("'", '"') else choice)
         return Node(None)

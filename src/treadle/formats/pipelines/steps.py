@@ -23,6 +23,8 @@ from treadle.plan.words import BUILT_IN, WORD, Words
 _IDLE_TIMEOUT, _MAX_RETRIES = 600, 3
 #: These go on in their conversation, and are not then started again as well.
 _RESUMED = ("protocol_error", "transport_disconnect", "transport_timeout")
+#: As in git's `HEAD^{tree}` and `@{u}`, and curl's `%{http_code}`.
+_NOT_OURS = re.compile(r"[\^@%]\{([\w-]+)\}")
 
 
 class Placed(NamedTuple):
@@ -53,8 +55,6 @@ class Stepper:
         is_agent = stage.type == "agent"
         project = self._unchecked if is_agent else self._plain
         own = only(stage.node, Contract)
-        for key in () if is_agent else entries(own):
-            reader.problem(stage.node.line_of(key), f"only an agent stage can have {key!r}")
         defaults: dict[str, Any] = project.defaults | {
             "allow_empty": None,
             "agent_control": None,
@@ -83,6 +83,9 @@ class Stepper:
                 0, f"the project has no checks, so {one.name!r} is skipped, and nothing is proven", hint
             )
             fields["skip"] = "there are no checks"
+        for word in {*BUILT_IN} & {*WORD.findall(" ".join(map(str, fields["checks"])))}:
+            hint = "use a variable, such as $GREMLINS_ARTIFACT_DIR"
+            reader.warn(stage.node.line_of("verify"), f"{{{word}}} is not filled in a check", hint)
         asks, child = stage.type == "approval", one.options.pipeline if stage.type == "child" else None
         if child and self._project.flags.agent and self._project.flags.agent.instance:
             reader.problem(stage.node.line, "a child run cannot use an agent that a program has passed in")
@@ -126,10 +129,10 @@ class Stepper:
 
 
 def _script(commands: tuple[str, ...]) -> str:
-    """A here-document or a comment would swallow the `&&` that follows it."""
-    lines = [command.strip() for command in commands if command.strip()]
+    """A here-document or a comment would swallow the `&&` that follows it, and none may follow `;` or `&`."""
+    lines = [command.strip() for command in commands if re.search(r"(?m)^\s*[^#\s]", command)]
     return " && ".join(
-        f"{{ {line}\n}}" if len(lines) > 1 and re.search(r"\n|\s#", line) else line for line in lines
+        f"{{ {line}\n}}" if len(lines) > 1 and re.search(r"\n|[\s;]#|[;&]$", line) else line for line in lines
     )
 
 
@@ -161,7 +164,8 @@ def _wiring(one: Placed, body: str) -> Wiring:
         word for text in texts + [r.source for r in found.reads] for word in WORD.findall(text)
     )
     lookup = Words(dict.fromkeys(known, ""), found.loose)
-    for word in (word for word in used if lookup.get(word) is None and not word.isdigit()):
+    others = {word for word in used if word.isdigit()} | {*_NOT_OURS.findall(body)}
+    for word in (word for word in used if lookup.get(word) is None and word not in others):
         cause = f"{{{word}}} has no value in {one.name!r}, and stays as it is"
         reader.warn(stage.node.line, cause, suggest(word, known))
     for key in options.keys() - keys_of(Options).keys() - used.keys():

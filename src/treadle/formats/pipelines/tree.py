@@ -5,15 +5,27 @@ from itertools import count
 
 from treadle.formats.pipelines import clients
 from treadle.formats.pipelines.expand import Expanded
-from treadle.formats.pipelines.keys import Options, StageKeys, only
+from treadle.formats.pipelines.keys import Contract, Options, StageKeys, Wires, entries, only
 from treadle.formats.pipelines.steps import Placed, Stepper
-from treadle.formats.schema import Reader
+from treadle.formats.schema import Reader, keys_of
 from treadle.plan.flow import Leaf, Loop, Parallel, Sequence, Stage
 from treadle.plan.model import AgentSpec, Step
 from treadle.plan.words import Words
 
 _PASSES = 3
-_PARALLEL_KEYS = ("max_concurrent", "cancel_on_bail", "bail_policy")
+_LEAVES = ("agent", "exec", "approval", "child")
+#: Keys that are an error on any other type of stage.
+_ONLY_FOR = {
+    **dict.fromkeys(("max_concurrent", "cancel_on_bail", "bail_policy"), ("parallel", "a parallel group")),
+    **dict.fromkeys(keys_of(Contract), ("agent", "an agent stage")),
+}
+#: Keys that other types ignore, with a warning.
+_HEEDED_BY = {
+    **dict.fromkeys(keys_of(Wires), _LEAVES),
+    **dict.fromkeys(("max-iterations", "stop_when_exists"), ("loop",)),
+    "prompt": ("agent", "approval"),
+    "body": ("sequence", "loop", "parallel"),
+}
 
 
 def read_client(reader: Reader, line: int, text: str | None) -> AgentSpec | None:
@@ -65,13 +77,12 @@ class Tree:
     def _stage(self, one: Placed, slot: str, parallel: bool | None) -> Stage:
         stage, keys, reader = one.stage, one.keys, one.stage.origin.reader
         unless, timeout = keys.skip_if_exists, keys.timeout_seconds or None
-        for key in (key for key in _PARALLEL_KEYS if stage.node.get(key) and stage.type != "parallel"):
-            reader.problem(stage.node.line_of(key), f"only a parallel group can have {key!r}")
+        _check_keys(one)
         if timeout and not parallel:
             reader.warn(
                 stage.node.line_of("timeout_seconds"), "'timeout_seconds' is only for a parallel child"
             )
-        if stage.type not in ("sequence", "loop", "parallel"):
+        if stage.type in _LEAVES:
             self.steps[one.address] = self._stepper.step(one)
             return Leaf(slot=slot, unless=unless, timeout=timeout, step=one.address)
         if not (keys.body or keys.parallel or stage.body):
@@ -108,6 +119,18 @@ class Tree:
 def _unique(name: str, taken: set[str], reserved: set[str | None]) -> str:
     names = (name if number == 1 else f"{name}-{number}" for number in count(1))
     return next(one for one in names if one not in taken and one not in reserved)
+
+
+def _check_keys(one: Placed) -> None:
+    stage, reader = one.stage, one.stage.origin.reader
+    for key, item in entries(stage.node).items():
+        if key in _ONLY_FOR and stage.type != _ONLY_FOR[key][0]:
+            reader.problem(item.line, f"only {_ONLY_FOR[key][1]} can have {key!r}")
+        elif key in _HEEDED_BY and stage.type not in _HEEDED_BY[key]:
+            reader.warn(item.line, f"{key!r} is ignored on a stage of the type {stage.type!r}")
+    if stage.type == "loop" and stage.origin.newer and not one.keys.stop_when_exists:
+        cause = f"the loop {one.name!r} can only run out of passes, since this file is in the newer grammar"
+        reader.warn(stage.node.line, cause, "give it 'stop_when_exists'")
 
 
 def _check_outputs(one: Placed, step: Step, bound: dict[str, tuple[str, str]]) -> None:
