@@ -328,3 +328,94 @@ def test_a_command_client_may_print_stream_json(pipes):
     run = pipes.treadle("run", "p", "--json", code=3)
     assert (run.json["bail_detail"], run.json["usage"]["cost_usd"]) == ("seen", 0.5)
     assert json.loads(pipes.artifact(run, "stream-agent.jsonl").splitlines()[-1])["type"] == "result"
+
+
+def test_a_redo_reaches_into_loops_and_groups_that_are_over(pipes):
+    pipes.stage("a", 'grep -c g/a "$OUT/calls" > "$A/found"; echo x > "$A/a"')
+    pipes.stage("b", 'echo b > "$A/found"')
+    run = pipes.go(
+        """
+        stages:
+          - name: l
+            type: loop
+            stop_when_exists: found/a
+            body:
+              - {name: t, type: agent, prompt: "Go.\\n"}
+              - {name: loose, type: exec, options: {cmds: [touch loose.txt]}}
+              - name: g
+                parallel:
+                  - &one {name: a, type: agent, out: {found: file://session/found}, prompt: "Go.\\n"}
+                  - {<<: *one, name: b}
+          - {name: z, type: exec, in: {a: found/a, b: found/b}, options: {cmds: ['echo {a} {b} >> "$OUT/notes"']}}
+        """
+    )
+    assert "will not see the uncommitted loose.txt" in run.err
+    run = pipes.resume("--redo=l/1/t", "--redo=l/1/g/a", "--redo=z")
+    assert set(stages(run).values()) == {"passed"} and pipes.calls[3:] == ["l/1/t", "l/1/g/a"]
+    assert pipes.noted() == ["1", "b", "2", "b"]
+
+
+def test_odd_commands_and_odd_artifacts(pipes):
+    secret = "s3cr3t-value-of-ours"
+    run = pipes.go(
+        """
+        stages:
+          - type: exec
+            out: {description: file://session/d, status: file://session/s}
+            options:
+              cmds:
+                - "# only a comment"
+                - true &
+                - printf 'a\\377\\0z' > {artifact_dir}/bytes;
+                - printf '%050d%s' 0 "$MY_TOKEN" > {artifact_dir}/d
+                - exit 7
+          - {type: agent, in: {v: file://session/bytes}, prompt: "{v}\\n"}
+          - {type: exec, out: {k: file://session/d/under}}
+        """,
+        code=1,
+        MY_TOKEN=secret,
+    )
+    assert pipes.sent("agent") == "a\ufffd\ufffdz\n" and secret[:8] not in run.text
+    assert "exit 7, so the status is needs_fix" in run.err and run.json["stage"] == "exec-2"
+    assert "the folder for file://session/d/under cannot be made" in run.json["reason"]
+
+
+def test_a_graft_takes_the_inputs_that_the_run_lacks(pipes):
+    text = """
+        inputs: {in: {A: "repo", B: "%s"}}
+        stages: [{type: exec, in: {a: repo, b: %s}, options: {cmds: ['echo {a} {b} >> "$OUT/notes"']}}]
+    """
+    pipes.pipeline(text % ("mood?calm", "mood"))
+    pipes.pipeline(text % ("topic", "topic"), "more")
+    assert "echo {a}" in pipes.treadle("launch", "p", "--repo", "our/app", "--dry-run").out
+    pipes.treadle("launch", "p", "--repo", "our/app", "--wait")
+    assert "needs --topic" in pipes.resume("--graft", "more", code=2).err
+    assert "keeps the inputs" in pipes.resume("--input", "mood=x", code=2).err
+    pipes.resume("--graft", "more", "--topic", "bees")
+    assert pipes.noted() == ["our/app", "calm", "our/app", "bees"]
+
+
+def test_verify_and_amend_go_by_the_frozen_plan_and_the_runs_worktree(pipes):
+    pipes.stage("work", 'touch feature "$A/note"')
+    run = pipes.go(
+        """
+        inputs: {in: {T: topic}}
+        stages:
+          - type: loop
+            stop_when_exists: artifact://never
+            body:
+              - {name: work, type: agent, prompt: "Go.\\n", verify: 'ls feature "$GREMLINS_ARTIFACT_DIR/note"'}
+              - {type: approval, in: {t: topic}, prompt: "Are the {t} right?\\n"}
+        """,
+        "--topic=bees",
+        code=3,
+    )
+    assert "Are the bees right?" in run.err
+    pipes.treadle(
+        "amend", run.json["id"], "loop/1/work", "--add-file=more", "--reason=why", "--persist", code=2
+    )
+    (pipes.root / ".gremlins/p.yaml").unlink()
+    pipes.treadle("verify", run.json["id"])
+    pipes.treadle("amend", run.json["id"], "loop/1/work", "--add-file=more", "--reason=why")
+    pipes.treadle("approve")
+    assert stages(pipes.resume(code=1))["loop/2/work"] == "failed"

@@ -7,7 +7,7 @@ from treadle.api.detach import detach
 from treadle.api.pipelines import list_pipelines
 from treadle.cli import output
 from treadle.cli.flags import add_run_flags, run_options
-from treadle.cli.inputs import gathered
+from treadle.cli.inputs import gathered, named_repo
 from treadle.cli.look import show_status
 from treadle.cli.parser import Parser
 from treadle.cli.run import EXITS, show_detached, start, trusting
@@ -31,8 +31,7 @@ def launch_command(argv: list[str]) -> int:
     add_run_flags(parser)
     parser.set_defaults(run=None)
     if argv and not argv[0].startswith("-"):  # a name is a pipeline's here, even if a folder has it too
-        repo = next((argv[at + 1] for at, word in enumerate(argv[:-1]) if word == "--repo"), None)
-        named = list_pipelines(argv[0], repo=repo)[0]
+        named = list_pipelines(argv[0], repo=named_repo(argv))[0]
         argv, parser.epilog = [named.source, *argv[1:]], f"inputs of {named.name}: {' '.join(named.inputs)}"
     args = parser.read(gathered(argv))
     if args.list:

@@ -3,6 +3,7 @@
 import os
 import re
 from contextlib import suppress
+from pathlib import Path
 
 from msgspec.structs import replace
 
@@ -22,7 +23,12 @@ def reason_in(store: Artifacts, uri: str) -> str | None:
     path = store.path(uri)
     if not path or not path.is_file():
         return None
-    return " ".join(path.read_text(errors="replace").split())[:2000] or "no reason was given"
+    return _one_line(store, path, 2000) or "no reason was given"
+
+
+def _one_line(store: Artifacts, path: Path, size: int) -> str:
+    """It is masked first: part of a secret is no longer known for one."""
+    return " ".join(store.journal.secrets.mask(path.read_text(errors="replace")).split())[:size]
 
 
 def read_exit(work: Work, answer: Answer) -> Answer:
@@ -36,6 +42,8 @@ def read_exit(work: Work, answer: Answer) -> Answer:
     if wiring.bail and not wiring.bails_later and answer.text == "2":
         reason = reason_in(work.run.artifacts, wiring.bail) or error.message
         return Answer(reason, bad_news=f"BAIL: other: {reason}")
+    if wiring.sets_status:
+        work.say("step.status", f"exit {answer.text}, so the status is {NEEDS_FIX}")
     return replace(answer, error=None) if wiring.sets_status or wiring.bails_later else answer
 
 
@@ -64,7 +72,7 @@ def bind(work: Work) -> None:
     for key, uri in work.progress.bound.items():
         store.bind(key, Binding(uri, wiring.stage))
     if "description" in work.progress.bound and (path := store.path(work.progress.bound["description"])):
-        journal.describe(" ".join(path.read_text(errors="replace").split())[:60])
+        journal.describe(_one_line(store, path, 60))
 
 
 def share_stream(work: Work) -> None:

@@ -12,11 +12,12 @@ from treadle.engine import outset
 from treadle.engine.artifacts import ARTIFACT, SESSION, Artifacts
 from treadle.engine.decide import Failure
 from treadle.engine.endings import AWAITING
-from treadle.engine.rescue import rescue
+from treadle.engine.rescue import rescue, uncommitted
 from treadle.engine.run import Run
 from treadle.engine.worktree import Worktree
 from treadle.git import worktrees
 from treadle.journal import flows, home, queries
+from treadle.plan.errors import some
 from treadle.plan.flow import Parallel, Stage
 from treadle.plan.naming import safe_name
 
@@ -31,6 +32,8 @@ async def run_group(run: Run, group: Parallel, address: str, visit: Visit) -> Fa
     slots, head = asyncio.Semaphore(group.jobs), await run.place.main.git("rev-parse", "HEAD")
     children = [_Child(run, stage, f"{address}/{stage.slot}") for stage in group.body]
     failures: Failures = {}
+    if unseen := await uncommitted(run.place.main):
+        run.warn(address, f"its children start at HEAD, and will not see the uncommitted {some(unseen)}")
 
     async def turn(child: _Child) -> None:
         async with slots:
@@ -138,13 +141,21 @@ def _merge(run: Run, children: list[_Child], address: str) -> None:
             if not (target / name).is_file() or not filecmp.cmp(path, target / name)
         ]
         for child in children
+        if child.store.folder.exists()  # after a redo, the others have come back already
     }
+    is_redo = len(made) < len(children)
     files = Counter(name for names in made.values() for name in names)
     keys = Counter(key for child in children for key, bound in child.store.own.items() if bound)
     with run.journal.together(durable=True):
         for child, names in made.items():
             slot = child.stage.slot
-            homes = {name: f"{slot}/{name}" if files[name] > 1 else name for name in names}
+            apart = f"{slot}.d" if slot in files or (target / slot).is_file() else slot
+            homes = {
+                name: f"{apart}/{name}"
+                if files[name] > 1 or (is_redo and (target / apart / name).is_file())
+                else name
+                for name in names
+            }
             for name, new in homes.items():
                 (target / new).parent.mkdir(parents=True, exist_ok=True)
                 (target / new).unlink(missing_ok=True)
@@ -152,6 +163,6 @@ def _merge(run: Run, children: list[_Child], address: str) -> None:
             for key, bound in child.store.own.items():
                 if bound:
                     moved = homes.get(bound.uri.removeprefix(SESSION).removeprefix(ARTIFACT))
-                    uri = SESSION + moved if moved and moved.startswith(f"{slot}/") else bound.uri
+                    uri = SESSION + moved if moved and moved.startswith(f"{apart}/") else bound.uri
                     run.artifacts.bind(f"{key}/{slot}" if keys[key] > 1 else key, bound._replace(uri=uri))
         run.journal.mark(address, merged=True)

@@ -19,6 +19,7 @@ from treadle.engine.run import Run
 from treadle.engine.walk import Walk
 from treadle.engine.wiring import wired
 from treadle.journal import flows, queries
+from treadle.journal.recorder import Recorder
 from treadle.plan.flow import Leaf, Loop, Parallel, Read, Sequence, Stage, leaves
 from treadle.plan.naming import safe_name
 from treadle.plan.words import Words
@@ -40,6 +41,17 @@ async def walk_flow(run: Run) -> Failures:
     else:
         run.journal.mark(root.slot, done=True)
     return failures
+
+
+def reopen(journal: Recorder, root: str, redone: Iterable[str]) -> None:
+    """Have the walk come to these stages again, though the loops and groups around them have moved on."""
+    for address in redone:
+        journal.mark(root, done=False)
+        journal.mark(address, skipped=False, left=False)
+        while "/" in address:
+            address, _, slot = address.rpartition("/")
+            again = [*flows.mark(journal.db, journal.id, address).get("again", ()), slot]
+            journal.mark(address, again=again, skipped=False, left=False, merged=False)
 
 
 class _Walker(NamedTuple):
@@ -146,6 +158,8 @@ class _Walker(NamedTuple):
 
     async def _loop(self, loop: Loop, address: str) -> Failures:
         journal = self.run.journal
+        if failures := await self._redo(loop, address):
+            return failures
         while not (mark := flows.mark(journal.db, journal.id, address)).get("done"):
             number, last = mark.get("number", 1), mark.get("last", loop.passes)
             lap = self._replace(lap=f"{address}/{number}")
@@ -164,10 +178,22 @@ class _Walker(NamedTuple):
             await asyncio.sleep(min(loop.interval * again, max(0, self.run.meter.seconds_left)))
         return {}
 
+    async def _redo(self, loop: Loop, address: str) -> Failures:
+        """The reopened stages of passes that are over."""
+        journal = self.run.journal
+        mark = flows.mark(journal.db, journal.id, address)
+        for number in sorted({int(n) for n in mark.get("again", ()) if int(n) < mark.get("number", 1)}):
+            lap = self._replace(lap=f"{address}/{number}")
+            slots = flows.mark(journal.db, journal.id, lap.lap)["again"]
+            if failures := await lap._each((one for one in loop.body if one.slot in slots), lap.lap):
+                return failures
+        journal.mark(address, again=[])
+        return {}
+
     async def _pass(self, loop: Loop, is_last: bool) -> tuple[Failures, bool]:
         """What failed, and whether the loop has more to do."""
         run, journal, store, address = self.run, self.run.journal, self.run.artifacts, self.lap
-        if not (mark := flows.mark(journal.db, run.id, address)):
+        if "head" not in (mark := flows.mark(journal.db, run.id, address)):
             mark = {"head": await run.place.main.resolve("HEAD")}
             own = {stage.step for stage in loop.body if isinstance(stage, Leaf) and loop.tests_first}
             self._forget_bails(loop.body)

@@ -17,6 +17,8 @@ from treadle.plan.words import Words
 _TYPED = "typed:"
 #: Linux takes 128 KiB in one variable.
 _VARIABLE_SIZE = 100_000
+#: An artifact may hold any bytes, and a prompt may not.
+_NOT_TEXT = re.compile(r"[\0\ud800-\udfff]")
 
 
 async def wired(
@@ -55,9 +57,12 @@ async def wired(
             for spec in (replace(agent, model=agent.model and model), *step.escalate)
         )
         env = step.env | {"TREADLE_STAGE": wiring.name}
-        return replace(step, agent=agent, escalate=tuple(later), body=words().fill(step.body), env=env)
+        body = _NOT_TEXT.sub("\ufffd", words().fill(step.body))
+        return replace(step, agent=agent, escalate=tuple(later), body=body, env=env)
     if wiring.child:
         return replace(step, agent=replace(agent, args=tuple(f"{k}={v}" for k, v in given.items())))
+    if wiring.asks:
+        step = replace(step, title=" ".join(words().fill(step.title).split()))
     try:
         script = with_values("" if wiring.asks else step.body, words())
     except ValueError as error:
@@ -78,7 +83,10 @@ def _make_room(write: Write, step: str, store: Artifacts) -> dict[str, str]:
     """The word that stands for its path, if it has one."""
     path = store.path(write.uri) if "{read:" not in write.uri else None
     if path and path.is_relative_to(store.folder):
-        path.parent.mkdir(parents=True, exist_ok=True)
+        try:
+            path.parent.mkdir(parents=True, exist_ok=True)
+        except OSError as error:
+            raise Unwired(f"the folder for {write.uri} cannot be made: {error.strerror}") from None
     if (
         write.name
         and not write.optional

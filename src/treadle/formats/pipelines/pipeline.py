@@ -4,6 +4,7 @@ import json
 import os
 import shutil
 import sys
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -13,13 +14,14 @@ from msgspec.structs import replace
 from treadle.formats.files import Files
 from treadle.formats.pipelines import clients, inputs
 from treadle.formats.pipelines.expand import Expanded, Expander, Origin
+from treadle.formats.pipelines.keys import Bootstrap, entries
 from treadle.formats.pipelines.shelf import Shelf, overlay, word_for
 from treadle.formats.pipelines.steps import Stepper
 from treadle.formats.pipelines.tree import Tree, read_client
 from treadle.formats.project import Project
 from treadle.formats.schema import Invalid
 from treadle.formats.settings import Flags, read_config
-from treadle.plan.errors import Problem, Refused
+from treadle.plan.errors import Problem, Refused, some
 from treadle.plan.flow import Flow, Input, Sequence
 from treadle.plan.model import Step
 from treadle.plan.naming import plan_key
@@ -59,9 +61,12 @@ def read_pipeline(
     flags = replace(flags, agent=flags.agent or read_client(files.reader("--client"), 0, flags.client))
     project = Project(files, root, "repo", read_config(files, root, None), flags)
     unready: list[Problem] = []
-    if not kept:
-        usual = {key: one for key, one in inputs.USUAL.items() if _reads(stages, key)}
-        frozen.inputs, unready = inputs.resolve(origin, usual | inputs.declared(keys), flags.inputs)
+    if not kept or flags.graft:
+        unready = _take_inputs(frozen.inputs, last, stages, flags.inputs)
+    elif flags.inputs:
+        files.problems.append(Problem("a run keeps the inputs that it began with", "start a new one"))
+    if kept and flags.graft and replace(last.keys.bootstrap, source={}) != Bootstrap():
+        last.reader.warn(last.node.line_of("bootstrap"), "of a graft's 'bootstrap', only 'source' is used")
     if not stages and not files.problems:
         last.reader.problem(0, "the pipeline has no stages", "list them under 'stages'")
 
@@ -125,6 +130,21 @@ def _part(shelf: Shelf, label: str) -> tuple[Origin, list[Expanded]]:
     return origin, expander.stages(origin.node.get("stages"), origin)
 
 
+def _take_inputs(
+    have: dict[str, Input], origin: Origin, stages: list[Expanded], given: Mapping[str, str]
+) -> list[Problem]:
+    """Add to those that the run has: a graft may need more."""
+    usual = {key: one for key, one in inputs.USUAL.items() if _reads(stages, key)}
+    wanted = {key: one for key, one in (usual | inputs.declared(origin.keys)).items() if key not in have}
+    if taken := [flag for flag in map(inputs.flag_of, given) if flag in map(inputs.flag_of, have)]:
+        return [Problem(f"the run keeps the {some(taken)} that it began with")]
+    if have:  # it has made its choice
+        origin = origin._replace(keys=replace(origin.keys, inputs=replace(origin.keys.inputs, one_of=())))
+    found, problems = inputs.resolve(origin, wanted, given)
+    have |= found
+    return problems
+
+
 def _landing(origin: Origin, stepper: Stepper) -> Step | None:
     if not origin.keys.land or not (node := origin.node.get("land")):
         return None
@@ -138,13 +158,6 @@ def _any(stages: list[Expanded], key: str) -> bool:
 
 
 def _reads(stages: list[Expanded], key: str) -> bool:
-    sources = (stage.node.get("in") for stage in stages)
-    texts = (
-        str(item.value)
-        for node in sources
-        if node and isinstance(node.value, dict)
-        for item in node.value.values()
-    )
-    return any(key in text.partition("?")[0].split("|") for text in texts) or any(
-        _reads(s.body, key) for s in stages if s.body
-    )
+    blocks = (entries(stage.node.get(name)) for stage in stages for name in ("in", "interpolation"))
+    sources = (str(item.value).partition("?")[0].split("|") for block in blocks for item in block.values())
+    return any(key in choices for choices in sources) or any(_reads(s.body, key) for s in stages if s.body)
