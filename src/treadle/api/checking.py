@@ -5,17 +5,20 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple, Unpack
 
+from msgspec.structs import replace
+
 from treadle.api.find import repository
 from treadle.api.options import Options, PlanSource, StrPath, as_paths, as_words
 from treadle.api.plans import load
 from treadle.api.starts import prepare, recall
 from treadle.api.waiting import wait_for
+from treadle.engine import outset
 from treadle.engine.prompt import first_prompt
 from treadle.engine.session import rehearse
 from treadle.engine.verify import Verified, verify_steps
 from treadle.formats.lint import lint
 from treadle.formats.scopes import scope_findings
-from treadle.journal import queries
+from treadle.journal import home, queries
 from treadle.journal.database import connect
 from treadle.plan.contract import amended
 from treadle.plan.errors import Problem, Refused, Trouble
@@ -80,9 +83,14 @@ def verify(
         target = "."
     elif isinstance(target, str) and target.isdigit() and not os.path.exists(target) and is_packet(Path()):
         target, steps = ".", [target, *as_words(steps)]
+    named, env = None, {}
     if target is None or (isinstance(target, str) and not os.path.exists(target)):
-        target, options, _ = recall(target, options)
-    plan, problems = prepare(target, options)[0]()
+        target, options, named = recall(target, options)
+    plan, problems = prepare(target, options, named)[0]()
+    if named and plan.flow:  # its work is in its worktree
+        tree = home.worktrees(named) / "tree"
+        env = outset.variables(plan.flow, named, plan.root, tree, home.artifacts(named, ""))
+        plan = replace(plan, repos=dict.fromkeys(plan.repos, tree))
     warnings = list[str]()
     if problems or plan.unready:
         raise Refused(*problems, *plan.unready)
@@ -90,9 +98,9 @@ def verify(
         step for step in plan.steps if not step.skip
     ]
     with connect() as db:
-        run = queries.latest_at(db, plan.address) or plan.address
+        run = named or queries.latest_at(db, plan.address) or plan.address
         chosen = [amended(step, queries.contract_edits(db, run, step.id)) for step in chosen]
-    results = wait_for(verify_steps(plan, chosen, warnings))
+    results = wait_for(verify_steps(plan, chosen, warnings, env))
     return Verification(all(step.passed for step in results), results, warnings)
 
 

@@ -14,6 +14,7 @@ from treadle.api.find import find_run, run_paths, run_root
 from treadle.api.look import hosts_a_run
 from treadle.api.options import StrPath, as_words
 from treadle.api.plans import load
+from treadle.api.starts import prepare, recall
 from treadle.formats import editing, verify
 from treadle.formats.files import Files
 from treadle.formats.settings import DetailKeys
@@ -162,6 +163,8 @@ def _find(db: Connection, target: StrPath | None, repo: StrPath | None) -> tuple
         plan = load(target or ".", **({"repo": repo} if repo else {}))  # type: ignore[arg-type]
         return plan.address, plan
     root = run_root(db, run, repo)
+    if queries.run_row(db, run)["pipeline"]:  # as it was frozen
+        return run, prepare(*recall(run, {"repo": root}))[0]()[0]
     options = json.loads(queries.run_row(db, run)["options"])
     agent, space = options.get("agent") or "simulated", options.get("workspace", "")
     return run, load(run_paths(db, run, root), repo=root, agent=agent, workspace=space)
@@ -188,6 +191,8 @@ def _edit(plan: Plan, step: Step, key: str, text: str | None) -> dict[str, Any]:
 
 
 def _persisted(step: Step, wanted: list[tuple[str, str | None]]) -> bytes:
+    if step.wiring:
+        raise Refused(Problem("--persist does not go with a pipeline", "edit the stage's 'verify' yourself"))
     text = step.source.read_bytes().decode()
     files = Files()
     front = files.document(step.source, aliases=True).front

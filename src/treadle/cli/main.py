@@ -126,7 +126,7 @@ def dispatch(argv: list[str]) -> int:
         if not name.startswith("-") and not _is_run(name):
             raise Refused(Problem(f"unknown command {name!r}", suggest(name, COMMANDS)))
         name, rest = "fleet", [name, *rest]
-    if name in ("run", "validate", "plan"):
+    if name in ("run", "validate", "plan") or (name == "resume" and "--graft" in " ".join(rest)):
         from treadle.cli.inputs import gathered
 
         rest = gathered(rest)

@@ -145,8 +145,9 @@ def _flow(db: Connection, plan: Plan, start: Start, found: Continuation) -> Cont
     assert plan.flow
     found.rows = queries.step_rows(db, found.earlier) if found.earlier and found.continues else {}
     found.redo = {*start.redo}
-    for name in found.redo - found.rows.keys():
-        found.problems.append(Problem(f"--redo: no stage is at {name!r}", suggest(name, found.rows)))
+    stages = [name for name in found.rows if name.startswith(plan.flow.root.slot)]  # since the last graft
+    for name in found.redo.difference(stages):
+        found.problems.append(Problem(f"--redo: no stage is at {name!r}", suggest(name, stages)))
     found.held = any(_holds(row, name in found.redo) for name, row in found.rows.items())
     done = found.rows and flows.mark(db, str(found.earlier), plan.flow.root.slot).get("done")
     found.todo = [] if done and not found.redo else list(plan.steps)

@@ -53,7 +53,8 @@ def set_out(run: Run, flow: Flow, base: Base | None) -> None:
         for key, text in {"base_sha": base.commit, "base_ref": base.name}.items():
             (store.folder / key).write_bytes(os.fsencode(text))
             store.bind(key, Binding(SESSION + key))
-        for key, given in flow.inputs.items():
+    for key, given in flow.inputs.items():
+        if key not in store.own:  # a graft may bring more
             if (path := store.path(given.uri)) and given.value:
                 shutil.copyfile(given.value, path) if given.is_file else path.write_bytes(
                     os.fsencode(given.value)

@@ -16,6 +16,7 @@ from treadle.engine.endings import AWAITING, PRODUCT_BLOCKED
 from treadle.engine.environment import trust_key
 from treadle.engine.run import Run
 from treadle.engine.session import Session
+from treadle.engine.stages import reopen
 from treadle.git.locate import checkout_id
 from treadle.journal import queries
 from treadle.journal.decisions import decision_outcome, git_in, open_questions
@@ -81,8 +82,7 @@ def _record_stages(journal: Recorder, plan: Plan, past: Continuation) -> None:
     assert plan.flow
     journal.run(pipeline=plan.flow.name, bail_class=None, bail_detail=None, external_outcome=None)
     root = plan.flow.root.slot
-    if past.redo:
-        journal.mark(root, done=False)
+    reopen(journal, root, past.redo)
     for name, row in past.rows.items():
         if name in past.redo:
             journal.step(name, state="pending", reason=None, proof=None, approval=None, progress=None)

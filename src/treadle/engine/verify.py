@@ -29,7 +29,9 @@ class Verified(NamedTuple):
     checks: list[CheckResult]
 
 
-async def verify_steps(plan: Plan, steps: Sequence[Step], warnings: list[str]) -> list[Verified]:
+async def verify_steps(
+    plan: Plan, steps: Sequence[Step], warnings: list[str], env: dict[str, str]
+) -> list[Verified]:
     with Pool() as pool, Hold(pool) as hold:
         await hold.take(plan.repos.values())
         repos = {name: await Repo.open(root, pool) for name, root in plan.repos.items()}
@@ -48,7 +50,7 @@ async def verify_steps(plan: Plan, steps: Sequence[Step], warnings: list[str]) -
                 repos={name: repos[name] for name in step.repos},
                 places=plan.folders(),
                 changed=changed,
-                env={},
+                env=env,
                 pool=pool,
                 log=Log(None, Secrets(pool.env, step.env)),
             )

@@ -105,7 +105,8 @@ class Work:
         return list(found.values())
 
     def read_amendments(self) -> None:
-        if edits := queries.contract_edits(self.run.journal.db, self.run.id, self.step.id):
+        name = self.step.wiring.stage if self.step.wiring else self.step.id  # alike in each pass of a loop
+        if edits := queries.contract_edits(self.run.journal.db, self.run.id, name):
             self.step = amended(
                 self.run.steps[self.step.id],
                 json.loads(self.run.secrets.unmask(json.dumps(edits), in_json=True)),

@@ -40,7 +40,7 @@ def lint(plan: Plan, problems: Iterable[Problem]) -> list[Finding]:
 def _step_flaws(step: Step) -> Iterator[tuple[str, str, str]]:
     if PLACEHOLDER in step.body:
         yield "prompt_placeholder_body", "note", "its body still has a placeholder from its template"
-    if not step.checks:
+    if not step.checks and not step.is_command:
         yield "prompt_without_verify", "warning", "it has no checks, so it will be only claimed"
         yield "prompt_empty_verify", "note", "its contract is empty"
     yield from _contract_flaws(step.checks, step)

@@ -4,6 +4,7 @@ import asyncio
 import os
 import shutil
 from collections.abc import Iterable
+from contextlib import suppress
 from pathlib import Path
 
 from treadle.git.hooks import hooks_dir
@@ -50,8 +51,10 @@ def remove(origin: Path, path: Path) -> None:
 def unregister(origin: Path, path: Path) -> None:
     """Not with `git worktree prune`, which would also drop the user's worktrees on an unmounted disk."""
     for pointer in list(common_dir(origin).glob("worktrees/*/gitdir")):
-        if (pointer.parent / pointer.read_text().strip()).resolve() == path / ".git":
-            shutil.rmtree(pointer.parent)
+        with suppress(FileNotFoundError):  # another lane or run is removing its own
+            if (pointer.parent / pointer.read_text().strip()).resolve() == path / ".git":
+                pointer.unlink()  # first, so that git passes over what is half removed
+                shutil.rmtree(pointer.parent)
 
 
 def remove_folder(path: Path) -> None:

@@ -163,7 +163,7 @@ EventType = Literal[
     "run.queued", "run.started", "run.agent", "run.ended", "run.landed", "warning",
     "step.started", "step.waiting", "step.merged", "step.iterated", "step.passed", "step.failed",
     "step.blocked", "step.approved", "step.rejected", "attempt.started", "prompt.recovering",
-    "review.started", "review.passed", "step.child",
+    "review.started", "review.passed", "step.child", "step.status",
     "work.folded", "work.put_back", "work.cleared", "work.resumed",
     "control.steer", "control.amend", "control.relax", "control.view",
     "run.view", "step.diff", "agent.started", "agent.usage", "agent.output",

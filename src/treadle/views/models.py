@@ -20,6 +20,6 @@ def credits(step: StepStatus) -> list[str]:
 
 
 def usage_lines(run: RunStatus) -> list[str]:
-    used = by_model(call for step in run.steps for call in step.calls)
+    used = by_model(call for step in run.steps for call in step.calls if call.agent != "shell")
     rows = [[_name(one), spend(one.usage) or "usage unavailable"] for one in used]
     return table(rows, "  ") if len(rows) > 1 else []

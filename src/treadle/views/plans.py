@@ -74,6 +74,8 @@ def lines(plan: Plan, todo: Collection[str] | None = None) -> list[str]:
             ("also", ", ".join(key for key in ("must_fail_first", "approve") if getattr(step, key))),
             ("commit", step.commit or "left to the plan"),
         ]
+        if step.is_command and step.wiring:
+            facts = [("asks" if step.wiring.asks else "runs", step.wiring.child or step.body)]
         found.append(f"{number:>3}. {step.id}")
         found += [
             f"     {label:<11}" + "\n".join(indented(text, " " * 16)).lstrip()
