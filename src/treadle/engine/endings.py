@@ -22,7 +22,7 @@ AWAITING, AGAIN, FINISHED = "awaiting", "again", "finished"
 _CATEGORIES = {
     **dict.fromkeys(("checks", "hook", "review"), "product-test"),
     **dict.fromkeys(("scope", "branch", "secret", "tangled"), "path-policy"),
-    **dict.fromkeys(("blocked", "missing_report", "gate"), "completion-contract"),
+    **dict.fromkeys(("blocked", "missing_report", "gate", "outputs"), "completion-contract"),
     **dict.fromkeys(
         ("provider_capacity", "overloaded", "usage_limit", "provider_rate_limit"), "model-capacity"
     ),
@@ -190,7 +190,7 @@ def _failure_report(work: Work, failure: Failure) -> dict[str, Any]:
         if not line.strip(" `*_#-").startswith(("STATUS", "NEXT_PROMPT_SAFE", "BAIL"))
     ]
     derived = {
-        "category": _CATEGORIES.get(failure.code, "worker-crash"),
+        "category": _CATEGORIES.get(failure.code, "product-test" if work.step.is_command else "worker-crash"),
         "summary": reasons[-1] if reasons else failure.text,
         "feature_evidence": [],
         "blocking_checks": [result.check for result in work.progress.failed],

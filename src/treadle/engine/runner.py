@@ -17,6 +17,7 @@ from treadle.engine.land_gate import Unlanded
 from treadle.engine.lanes import Lanes
 from treadle.engine.notify import Notifier
 from treadle.engine.progress import Progress
+from treadle.engine.rescue import uncommitted
 from treadle.engine.resume import clear_leftovers
 from treadle.engine.run import Run
 from treadle.engine.session import Loader, Session
@@ -24,6 +25,7 @@ from treadle.engine.take_up import take_up
 from treadle.engine.walk import Walk
 from treadle.journal import home, queries
 from treadle.journal.database import connect
+from treadle.journal.decisions import git_in
 from treadle.journal.recorder import Listener, Recorder
 from treadle.plan.errors import Refused, Trouble
 from treadle.process import locks
@@ -149,6 +151,15 @@ async def _walk(run: Run, session: Session) -> story.Outcome:
     outcome = story.outcome(run, failures)
     if outcome[0] == "passed" and run.plan.fast_forward and run.place.worktree:
         return await _fast_forward(run, session)
+    if (
+        outcome[0] == "passed"
+        and run.plan.flow
+        and not run.plan.landing
+        and await uncommitted(run.place.main)
+    ):
+        run.warn(None, "no stage has committed the last of its work; a `git-commit` stage would")
+        git = git_in(str(run.place.main.root), str(run.plan.root))
+        return "passed", None, f"{git} add --all && {git} commit && {outcome[2]}"
     return outcome
 
 
