@@ -1,5 +1,6 @@
 """Starting a run that outlives its terminal. Run as a module, this is that runner."""
 
+import gc
 import json
 import os
 import sys
@@ -38,6 +39,7 @@ def detach(
 
 
 def _serve() -> None:
+    gc.set_threshold(100_000)  # as for the command
     import traceback
     from contextlib import suppress
 

@@ -1,6 +1,7 @@
 """The argument parser that every command starts from."""
 
 import argparse
+from functools import partial
 from typing import Any, ClassVar, NoReturn
 
 from treadle.plan.errors import Problem, Refused, suggest
@@ -16,7 +17,8 @@ class Parser(argparse.ArgumentParser):
 
     def __init__(self, command: str, doc: str | None) -> None:
         description = "\n".join(line.strip() for line in (doc or "").splitlines())
-        formatter = argparse.RawDescriptionHelpFormatter
+        # With no width it would import shutil, for every command.
+        formatter = partial(argparse.RawDescriptionHelpFormatter, width=100)
         super().__init__(
             f"treadle {command}", description=description, allow_abbrev=False, formatter_class=formatter
         )
@@ -49,6 +51,8 @@ class Parser(argparse.ArgumentParser):
         if self.asked is not None:
             self.asked.append(self)
             self.exit()
+        if not {"-h", "--help"} & {*argv}:
+            self.usage = ""  # or argparse would first write it out, in case of an error
         args, extra = self.parse_known_intermixed_args(argv)
         for word in extra:
             flags = [flag for flag in self._option_string_actions if flag.startswith("--")]

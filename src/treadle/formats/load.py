@@ -1,4 +1,4 @@
-"""From paths and options to a Plan."""
+"""From paths and options to a Plan. Each format's loader is imported only for its own files."""
 
 import glob
 import os
@@ -10,10 +10,8 @@ from msgspec.structs import asdict, replace
 
 from treadle.formats.files import Files
 from treadle.formats.folders import folder_steps, work_orders
-from treadle.formats.lists.steps import list_steps
 from treadle.formats.models import choose_models
 from treadle.formats.names import EXTENSIONS, plan_files
-from treadle.formats.packets.packet import read_packet
 from treadle.formats.project import Project
 from treadle.formats.selection import select
 from treadle.formats.settings import Flags, read_config, read_flags
@@ -56,6 +54,8 @@ def load_plan(
 
         project, steps, habits = read_pipeline(files, str(paths[0]), root, flags, kept)
     elif len(paths) == 1 and is_packet(paths[0]):
+        from treadle.formats.packets.packet import read_packet
+
         project, steps, habits = read_packet(files, paths[0], flags, lambda at: read_config(files, at, None))
     else:
         project, steps, habits = _read_slices(files, paths, tasks, root, flags)
@@ -103,6 +103,8 @@ def _read_slices(
     slicer = Slicer(Project(files, root, "repo", read_config(files, root, is_folder), flags))
     if tasks or is_folder:
         return slicer.project, task_steps(slicer, tasks) if tasks else folder_steps(slicer, paths[0]), {}
+    from treadle.formats.lists.steps import list_steps
+
     if len(paths) == 1 and paths[0].is_file() and (steps := list_steps(slicer, paths[0])) is not None:
         return slicer.project, steps, {}
     if lists := [path for path in paths if path.suffix.lower() == ".json"]:

@@ -1,9 +1,10 @@
 """Which of a plan's steps a start runs, and in what order."""
 
+import heapq
+
 from msgspec.structs import replace
 
 from treadle.formats.files import Files
-from treadle.formats.packets.packet import in_order
 from treadle.formats.settings import Flags
 from treadle.plan.errors import Refused, suggest
 from treadle.plan.model import AFTER_THROUGH, Step, find_step
@@ -50,3 +51,21 @@ def select(steps: list[Step], flags: Flags, files: Files) -> tuple[Step, ...]:
         for step in ordered
     )
     return tuple(in_order(list(marked)))
+
+
+def in_order(steps: list[Step]) -> list[Step]:
+    """Again and again, the earliest step whose dependencies are placed. Those in a cycle are left out."""
+    at = {step.id: number for number, step in enumerate(steps)}
+    awaited = [{at[need] for need in step.needs or () if need in at} for step in steps]
+    followers: list[list[int]] = [[] for _ in steps]
+    for number, needs in enumerate(awaited):
+        for need in needs:
+            followers[need].append(number)
+    ready, placed = [number for number, needs in enumerate(awaited) if not needs], []
+    while ready:
+        placed.append(number := heapq.heappop(ready))
+        for follower in followers[number]:
+            awaited[follower].discard(number)
+            if not awaited[follower]:
+                heapq.heappush(ready, follower)
+    return [steps[number] for number in placed]

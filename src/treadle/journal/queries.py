@@ -4,6 +4,7 @@ import json
 import os
 import time
 from collections.abc import Sequence
+from functools import cache
 from pathlib import Path
 from sqlite3 import Connection, Row
 from typing import Any
@@ -27,13 +28,26 @@ from treadle.plan.usage import Usage
 from treadle.process import locks
 
 _SUMS = ", ".join(f"sum({name}) AS {name}" for name in Usage._fields)
-_RUNS = (
-    f"SELECT runs.*, {_SUMS}, {IS_QUEUED} AS queued FROM runs LEFT JOIN attempts ON attempts.run = runs.id"
-)
+#: The columns of a `RunStatus`, in its order. In a long list, SQLite is quicker with times than Python.
+_STATUS = {name: f"runs.{name}" for name in RunStatus._fields[:-2]} | {
+    "plan": "paths",
+    "usage": "NULL",
+    "live": "runs.ended_at IS NULL",
+    "waiting_until": "NULL",
+    "elapsed_seconds": "round(elapsed, 3)",
+    "parent_id": "parent",
+    **{
+        name: f"strftime('%Y-%m-%dT%H:%M:%fZ', runs.{name}, 'unixepoch')"
+        for name in ("created_at", "started_at", "updated_at", "ended_at")
+    },
+}
+_RUNS = f"""SELECT {", ".join(_STATUS.values())}, {_SUMS}, waiting_until, {IS_QUEUED}
+FROM runs LEFT JOIN attempts ON attempts.run = runs.id"""
 
 
 def utc(seconds: float) -> str:
-    return time.strftime("%Y-%m-%dT%H:%M:%S", time.gmtime(seconds)) + f".{int(seconds % 1 * 1000):03}Z"
+    whole, millis = divmod(round(seconds * 1000), 1000)  # rounded as SQLite does
+    return time.strftime("%Y-%m-%dT%H:%M:%S", time.gmtime(whole)) + f".{millis:03}Z"
 
 
 def _maybe_utc(seconds: float | None) -> str | None:
@@ -181,44 +195,24 @@ def run(db: Connection, run_id: str) -> RunStatus:
 
 
 def _run(db: Connection, row: Row) -> RunStatus:
-    state, reason, next_command = row["state"], row["reason"], row["next"]
-    live = row["ended_at"] is None and locks.is_held(live_lock(row["id"]))
-    if row["ended_at"] is None and not live:
+    run, state, reason, paths, repo, branch, workdir, _, then, unended, _, *rest = row[: len(_STATUS)]
+    *tokens, cost, until, queued = row[len(_STATUS) :]
+    live = bool(unended) and locks.is_held(live_lock(run))
+    if unended and not live:
         # It may have ended in good order since `row` was read.
-        now = db.execute(f"{_RUNS} WHERE runs.id = ?", (row["id"],)).fetchone()
-        if now["ended_at"] is not None:
-            return _run(db, now)
-        state, reason, next_command = "interrupted", "its runner died", f"treadle resume {row['id']}"
-    if row["queued"] and not live:
-        state, reason, next_command = "queued", None, "treadle queue list"
-    return RunStatus(
-        id=row["id"],
-        state=state,
-        reason=reason,
-        plan=" ".join(json.loads(row["paths"])),
-        repo=row["repo"],
-        branch=row["branch"],
-        workdir=row["workdir"],
-        usage=_usage(row),
-        next=next_command,
-        live=live,
-        waiting_until=_maybe_utc(row["waiting_until"] if live else None),
-        elapsed_seconds=round(row["elapsed"], 3),
-        created_at=utc(row["created_at"]),
-        started_at=utc(row["started_at"]),
-        updated_at=utc(row["updated_at"]),
-        ended_at=_maybe_utc(row["ended_at"]),
-        pipeline=row["pipeline"],
-        client=row["client"],
-        description=row["description"],
-        parent_id=row["parent"],
-        stage=row["stage"],
-        bail_class=row["bail_class"],
-        bail_detail=row["bail_detail"],
-        external_outcome=row["external_outcome"],
-        agent_control=None,
-        steps=[],
-    )
+        if run_row(db, run)["ended_at"] is not None:
+            return _run(db, db.execute(f"{_RUNS} WHERE runs.id = ?", (run,)).fetchone())
+        state, reason, then = "interrupted", "its runner died", f"treadle resume {run}"
+    if queued and not live:
+        state, reason, then = "queued", None, "treadle queue list"
+    usage, until = Usage._make([*tokens, cost and round(cost, 8)]), _maybe_utc(until) if live else None
+    first = (run, state, reason, _plan_name(paths), repo, branch, workdir, usage, then, live, until)
+    return RunStatus._make((*first, *rest, None, []))
+
+
+@cache
+def _plan_name(paths: str) -> str:
+    return " ".join(json.loads(paths))
 
 
 def _step(row: Row, attempts: list[Row], made: list[AgentCall], run: RunStatus) -> StepStatus:

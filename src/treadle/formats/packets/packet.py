@@ -1,6 +1,5 @@
 """A whole packet: its prompts in order, and what Prompt Runner had completed."""
 
-import heapq
 import re
 from collections.abc import Callable
 from contextlib import suppress
@@ -17,6 +16,7 @@ from treadle.formats.packets.manifest import over, read_layers, read_repos
 from treadle.formats.packets.prompts import Prompts, prompt_files
 from treadle.formats.project import Project
 from treadle.formats.schema import Invalid
+from treadle.formats.selection import in_order
 from treadle.formats.settings import Config, Flags
 from treadle.plan.errors import some, suggest
 from treadle.plan.model import Finding, Step
@@ -97,24 +97,6 @@ def _check_needs(steps: list[Step], prompts: Prompts) -> None:
             others = some(other.id for other in steps if other.id not in placed)
             document.reader.problem(line, f"'depends_on' makes a cycle among {others}")
             return
-
-
-def in_order(steps: list[Step]) -> list[Step]:
-    """Again and again, the earliest step whose dependencies are placed. Those in a cycle are left out."""
-    at = {step.id: number for number, step in enumerate(steps)}
-    awaited = [{at[need] for need in step.needs or () if need in at} for step in steps]
-    followers: list[list[int]] = [[] for _ in steps]
-    for number, needs in enumerate(awaited):
-        for need in needs:
-            followers[need].append(number)
-    ready, placed = [number for number, needs in enumerate(awaited) if not needs], []
-    while ready:
-        placed.append(number := heapq.heappop(ready))
-        for follower in followers[number]:
-            awaited[follower].discard(number)
-            if not awaited[follower]:
-                heapq.heappush(ready, follower)
-    return [steps[number] for number in placed]
 
 
 def completed(files: Files, log: Path) -> frozenset[str]:
