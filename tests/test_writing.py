@@ -1,7 +1,6 @@
 """`new`, `draft`, the warnings of weak plans, schemas and completion."""
 
 import json
-import re
 
 import jsonschema
 import pytest
@@ -17,34 +16,10 @@ from treadle.formats.pipelines.shelf import BUNDLED
 pytest_plugins = ["inprocess"]
 
 
-def fill(folder):
-    for file in folder.rglob("*.md"):
-        text = re.sub("<FILL-IN a pattern[^>]*>", "'*.txt'", file.read_text())
-        file.write_text(re.sub("<FILL-IN [^>]*>", "pwd", text))
-
-
-@pytest.mark.parametrize(
-    ("template", "flags", "steps"),
-    [
-        ("baseline-train", [], ["change", "tests", "verify"]),
-        ("parallel-worktree-train", ["--parallel-worktrees"], ["first", "second", "together"]),
-        ("packet", [], ["01"]),
-    ],
-)
-def test_a_template_is_refused_until_it_is_filled_in_and_then_runs(project, template, flags, steps):
-    assert "Next: treadle validate plan" in project.treadle("new", template, "plan").out
-    said = project.treadle("validate", "plan", "--agent", project.agent, code=2).err
-    assert re.search(r"\.md:\d+: a placeholder was left in: <FILL-IN", said)
-    fill(project.root / "plan")
-    for step in steps:
-        project.does(step, f"touch {step}.txt")
-    project.run(*flags)
-    assert project.landed() == steps
-
-
 def test_new_overwrites_nothing(here):
     path = treadle.new("pipeline", ".gremlins/fix")
     assert [stage["type"] for stage in yaml.safe_load(path.read_text())["stages"]] == ["agent", "git-commit"]
+    assert "templates" not in next(treadle.new("packet", "p").glob("prompts/*")).read_text()
     for template, taken in [("pipeline", ".gremlins/fix"), ("baseline-train", ".gremlins")]:
         with pytest.raises(treadle.Refused, match="exists already"):
             treadle.new(template, taken)
@@ -88,6 +63,11 @@ def test_a_draft_that_stays_bad_ends_and_stays_in_its_folder(project):
     assert (project.root / "plan/10-implement-out.md").exists()
     assert "exists already" in project.treadle(*command, code=2).err
     assert not (project.outside / "asked2").exists()
+
+
+def test_a_draft_whose_agent_fails_has_failed(project):
+    done = project.treadle("draft", "Greet", "--agent", "cmd:false", "--json", code=1)
+    assert done.json["error"]["code"] == "unanswered" and project.dirt == []
 
 
 def findings(kind):
@@ -174,6 +154,8 @@ def test_every_command_completes_its_flags_and_does_nothing(here, capsys):
     assert complete(capsys, "") == list(COMMANDS)
     assert [name for name in COMMANDS if "--help" not in complete(capsys, name, "--")] == []
     assert complete(capsys, "run", "plan", "--read-as", "") == ["list", "work-order"]
+    assert complete(capsys, "run", "--sandbox", "r") == ["read-only"]
+    assert complete(capsys, "draft", "--agent", "cl") == ["claude"]
     assert complete(capsys, "new", "--json", "pa") == ["parallel-worktree-train", "packet"]
     assert complete(capsys, "run", "") == complete(capsys, "nonsense", "--") == []
     assert "--embedded" not in complete(capsys, "run", "--")

@@ -5,7 +5,7 @@ import shutil
 from pathlib import Path
 
 from treadle.api.options import StrPath
-from treadle.api.scaffold import new_packet, new_prompt
+from treadle.api.scaffold import new_packet
 from treadle.plan.errors import Problem, Refused, suggest
 
 TEMPLATES = ("baseline-train", "parallel-worktree-train", "packet", "pipeline")
@@ -17,19 +17,20 @@ def new(template: str, path: StrPath) -> Path:
     if template not in TEMPLATES:
         raise Refused(Problem(f"there is no template {template!r}", suggest(template, TEMPLATES)))
     path = Path(path).expanduser()
-    if template == "pipeline" and path.suffix != ".yaml":
+    if template == "pipeline" and path.suffix.lower() not in (".yaml", ".yml"):
         path = Path(f"{path}.yaml")
     refuse_taken(path)
     path.parent.mkdir(parents=True, exist_ok=True)
     if template == "pipeline":
         shutil.copyfile(_FOLDER / "pipeline.yaml", path)
-    elif template == "packet":
-        packet = new_packet(path.resolve().name, path.resolve().parent, repos={"app": "."})
-        new_prompt("01", packet, name="First change", template=str(_FOLDER / "packet.prompt.md"))
-    else:
-        path.mkdir(exist_ok=True)
-        for file in (_FOLDER / template).iterdir():
-            shutil.copyfile(file, path / file.name)
+        return path
+    if template == "packet":
+        new_packet(path.resolve().name, path.resolve().parent, repos={"app": "."})
+    # The files are copied without their modes, since an installation may be read-only.
+    for file in (_FOLDER / template).rglob("*.md"):
+        copy = path / file.relative_to(_FOLDER / template)
+        copy.parent.mkdir(parents=True, exist_ok=True)
+        shutil.copyfile(file, copy)
     return path
 
 

@@ -2,8 +2,10 @@
 
 import io
 from argparse import SUPPRESS, Action
+from collections.abc import Iterable
 from contextlib import redirect_stdout, suppress
 from itertools import pairwise, takewhile
+from typing import Literal, get_args, get_origin
 
 from treadle.cli import output
 from treadle.cli.main import COMMANDS, dispatch
@@ -84,13 +86,25 @@ def _values(action: Action) -> list[tuple[str, str]]:
         from treadle.api.look import list_runs
 
         return [(run.id, " ".join(f"{run.state} {run.plan}".split())) for run in list_runs()]
-    return [(str(choice), "") for choice in action.choices or ()]
+    return [(str(choice), "") for choice in action.choices or _settings(action.dest)]
+
+
+def _settings(key: str) -> Iterable[str]:
+    """The loader checks these, so the parser does not know their choices."""
+    from treadle.agents import NAMES, TAKE_A_COMMAND
+    from treadle.formats.schema import keys_of
+    from treadle.formats.settings import Flags
+
+    if key == "agent":
+        return [name for name in NAMES if name not in TAKE_A_COMMAND]
+    kinds = get_args(keys_of(Flags).get(key))
+    return [choice for kind in kinds if get_origin(kind) is Literal for choice in get_args(kind)]
 
 
 def _parser_of(words: list[str]) -> Parser | None:
     """The command is called, and ends where it would read its arguments. `--help` is a second stop."""
     Parser.asked = asked = list[Parser]()
-    with suppress(SystemExit, TreadleError), redirect_stdout(io.TextIOWrapper(io.BytesIO())):
+    with suppress(SystemExit, TreadleError, OSError), redirect_stdout(io.TextIOWrapper(io.BytesIO())):
         dispatch([*takewhile(lambda word: not word.startswith("-"), words), "--help"])
     Parser.asked = None
     return asked[0] if asked else None

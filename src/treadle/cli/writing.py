@@ -36,6 +36,7 @@ def draft_command(argv: list[str]) -> int:
 
     example: treadle draft "Let members reserve a book" --agent claude
     """
+    from treadle.api.ask import Unanswered
     from treadle.api.draft import ROUNDS, draft
     from treadle.api.plans import load
 
@@ -43,7 +44,7 @@ def draft_command(argv: list[str]) -> int:
     parser.add_argument("goal", metavar="GOAL|FILE", help="what to build, or a file that says so")
     parser.add_argument("-o", "--out", metavar="DIR", help="a new folder for it (default: under tasks/)")
     parser.add_argument(
-        "--rounds", type=int, default=ROUNDS, metavar="N", help="ask at most N times (default: 3)"
+        "--rounds", type=int, default=ROUNDS, metavar="N", help="ask at most N times (default: %(default)s)"
     )
     parser.add_argument("--agent", metavar="NAME[:MODEL]")
     parser.add_argument("--model")
@@ -51,7 +52,15 @@ def draft_command(argv: list[str]) -> int:
     parser.repo()
     args = parser.read(argv)
     agent = {key: value for key in ("agent", "model", "effort") if (value := getattr(args, key))}
-    found = draft(args.goal, args.out, repo=args.repo, rounds=args.rounds, on_progress=output.note, **agent)
+    try:
+        found = draft(
+            args.goal, args.out, repo=args.repo, rounds=args.rounds, on_progress=output.note, **agent
+        )
+    except Unanswered as error:
+        output.note(f"treadle: {error}")
+        if args.json:
+            output.document(documents.error("unanswered", str(error)))
+        return 1
     output.lines((f"warning: {warning}" for warning in found.warnings), sys.stderr)
     folder = shlex.quote(os.path.relpath(found.folder))
     plan = None if found.problems else load(found.folder, repo=args.repo or ".", **agent)

@@ -53,8 +53,8 @@ def _contract_flaws(checks: tuple[Clause, ...], step: Step) -> Iterator[tuple[st
             "warning",
             "no check runs anything or reads any text, so little is proved",
         )
-    if step.report != "none":
-        return  # the rest is about Prompt Runner's own idioms: in a slice, a shell line is the usual check
+    if step.report != "none" or step.wiring:
+        return  # the rest is about Prompt Runner's own idioms: elsewhere, a shell line is the usual check
     for check in checks:
         if isinstance(check, Command) and check not in step.project_checks:
             if check.run:

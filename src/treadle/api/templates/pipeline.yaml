@@ -2,10 +2,12 @@
 stages:
   - name: implement
     type: agent
-    verify: <FILL-IN a command that passes only once the work is done>
+    verify: >-
+      <FILL-IN a command that passes only once the work is done>
     prompt: |
       <FILL-IN what to do>
 
   - type: git-commit
     options:
-      message: <FILL-IN the subject of the commit>
+      message: >-
+        <FILL-IN the subject of the commit>
