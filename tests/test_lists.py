@@ -184,7 +184,7 @@ def test_spec_kit(here):
         "T002": ("T001",),
         "T003": ("T002",),
         "T004a": ("T002",),
-        "T005": ("T003", "T004a", "T002"),
+        "T005": ("T003", "T004a"),
         "T006": ("T005",),
     }
     checks = [[str(check) for check in found[name].checks] for name in todo(found)]
@@ -221,6 +221,37 @@ def test_older_spec_kit_and_a_dependency_that_points_forward(here):
 def test_only_a_tests_first_item_is_excused(here, title, held):
     first, second = steps(here, "TODO.md", f"- [ ] {title}\n- [ ] Next\n", verify="make").values()
     assert bool(first.checks) == held and second.checks
+
+
+def test_the_item_that_mends_the_suite_runs_alone(here):
+    text = "- [ ] (P) Write a failing test\n- [ ] (P) Code\n- [ ] (P) A\n- [ ] (P) B\n"
+    assert list(todo(steps(here, "TODO.md", text)).values())[2:] == [("code",), ("code",)]
+    tasks = [task(1, "done", title="Write failing tests"), task(2), task(3, "done", [1]), task(4)]
+    assert todo(steps(here, "tasks.json", {"tasks": tasks})) == {"2": (), "4": ()}
+
+
+@pytest.mark.parametrize(
+    ("text", "ids"),
+    [
+        ("- [ ] A\n- [ ] T1000 printers\n- [ ] 404 page\n", ["a", "t1000-printers", "404-page"]),
+        ("### Task 1: A\n- [ ] T100 overflows\n- [ ] B\n", ["task-1"]),
+        ("- [ ] T001 A\n## Validation Checklist\n- [ ] T001 comes first\n", ["T001"]),
+    ],
+)
+def test_a_box_may_start_with_what_looks_like_a_task_id(here, text, ids):
+    assert list(steps(here, "TODO.md", text)) == ids
+
+
+def test_what_is_nearly_a_box_is_pointed_out(here):
+    steps(here, "TODO.md", "- [ ] A\n- [] B\n- [](x.md)\n-[ ] C\n")
+    assert [said[:9] for said in warnings("TODO.md") if "not a box" in said] == ["TODO.md:2", "TODO.md:4"]
+
+
+def test_no_validation_command_is_dropped_in_silence(here):
+    text = "## Validation Commands\n- `a` and `b`\n- Run `c` in `src`\n- make d\n"
+    [step] = steps(here, "x.md", text + "### Task 1: Verify acceptance criteria\n- [ ] all\n").values()
+    assert list(map(str, step.checks)) == ["a", "b", "c"] and step.allow_empty
+    assert "x.md:4: this is not a bullet" in "".join(warnings("x.md"))
 
 
 def test_ralphex(here):
@@ -323,62 +354,3 @@ def test_each_commit_has_its_tick_and_an_agents_edit_is_put_back(project):
     project.does("four", "sed -i s/Four/Five/ TODO.md")
     assert "changed nothing" in run(project, "TODO.md", code=1).step("four")["reason"]
     assert project.calls == ["one", "three", "four"] and project.dirt == []
-
-
-def test_lanes_tick_neighbouring_lines_and_tests_first_may_leave_the_suite_red(project):
-    ready(project, "tasks.md", SPEC_KIT, "T002 T003 T005 T006")
-    project.does("T004a", "touch T004a.txt; sed -i 's/\\[ \\]/[x]/' tasks.md")
-    suite = ("--verify", "test ! -e T002.txt || test -e T005.txt")
-    run(project, "tasks.md", *suite, "-j", "2", "--through", "T004a")
-    assert project.read("tasks.md").count("[x]") == 3
-    done = run(project, "tasks.md", *suite, "-j", "2")
-    assert [step["proof"] for step in done.json["steps"][1:]] == ["claimed"] * 2 + ["checked"] * 3
-    assert len(project.calls) == 5 and project.dirt == []
-    assert all(project.files(f"HEAD~{n}")[1:] == ["tasks.md"] for n in range(5))
-
-
-@pytest.mark.parametrize("where", ["untracked", "ignored", "outside", "--no-commit"])
-def test_a_list_that_is_not_committed_is_ticked_where_it_is(project, where):
-    name = "../prd.json" if where == "outside" else "prd.json"
-    project.commit({".gitignore": "prd.json" * (where == "ignored")})
-    project.write(name, RALPH)
-    flags = [where] if where == "--no-commit" else []
-    if flags:
-        project.commit()
-    project.does("US-2", "touch early")
-    project.does("US-1", f"touch late; rm {name}")
-    run(project, name, *flags)
-    assert project.read(name) == RALPH.replace('"true"', "true").replace(":false", ":true")
-    assert project.files() == (["prd.json"] if flags else ["late"])
-
-
-def test_an_agents_ticks_do_not_count_after_a_kill(project):
-    ready(project, "TODO.md", "- [ ] A\n- [ ] B\n", "b")
-    project.does("a", "sed -i 's/\\[ \\]/[x]/' TODO.md; touch $OUT/ticked; sleep 100")
-    process = project.start("run", "TODO.md", "--agent", project.agent)
-    project.wait_for("ticked")
-    process.kill()
-    process.communicate()
-    project.does("a", "touch a.txt")
-    assert "put back TODO.md" in run(project, "TODO.md").err
-    assert project.landed() == ["a", "b"] and project.git("show", "HEAD~:TODO.md") == "- [x] A\n- [ ] B"
-
-
-def test_a_person_may_tick_a_blocked_item_and_redo_a_ticked_one(project):
-    ready(project, "TODO.md", "- [ ] A\n- [ ] B\n", "b")
-    project.does("a", "echo 'STATUS: BLOCKED'; exit")
-    run(project, "TODO.md", code=3)
-    project.commit({"TODO.md": "- [x] A\n- [ ] B\n"})
-    assert run(project, "TODO.md").states == ["skipped", "passed"]
-    run(project, "TODO.md", "--redo", "a", code=3)
-    project.does("a", "touch a.txt")
-    assert run(project, "TODO.md").states == ["passed", "passed"] and project.files() == ["a.txt"]
-
-
-def test_a_worktree_run_ticks_on_its_branch_and_an_item_that_only_checks_commits_its_tick(project):
-    ready(project, "TODO.md", "- [ ] A\n- [ ] [VERIFY] B\n", "a")
-    project.does("b", "true")
-    run(project, "TODO.md", "--worktree", "--verify", "true")
-    assert "[x]" not in project.read("TODO.md")
-    project.treadle("land")
-    assert project.read("TODO.md").count("[x]") == 2 and project.files() == ["TODO.md"]

@@ -12,6 +12,9 @@ from treadle.engine.work import Work
 from treadle.git.checkout import Checkout
 from treadle.git.history import untangle
 from treadle.git.repo import Entry, Repo
+from treadle.journal import queries
+from treadle.journal.recorder import Recorder
+from treadle.plan.model import TICKED, Plan, Step
 
 _RECORD = "list"
 
@@ -51,18 +54,32 @@ def on_disk(work: Work) -> None:
         return
     path = place.main.root / work.list_path if work.list_path else step.source
     if place.worktree and not (work.list_path and path.is_file()):
-        work.run.warn(
-            step.id, f"not ticked, since {work.relative(str(step.source))} is not on the run's branch"
-        )
-        return
+        work.say("work.tick", f"{path.name} is not on the run's branch, so 'treadle land' will tick it")
+    elif trouble := _tick(step, path):
+        work.run.warn(step.id, trouble)
+    work.run.current.difference_update(work.home)
+
+
+def brought_home(plan: Plan, journal: Recorder) -> None:
+    """A run's branch has landed. If the list was not on it, this is when its items become true."""
+    rows = queries.step_rows(journal.db, journal.id)
+    for step in (step for step in plan.steps if step.tick and step.skip != TICKED and step.id in rows):
+        passed = (rows[step.id]["state"], rows[step.id]["fingerprint"]) == ("passed", step.fingerprint)
+        if passed and (trouble := _tick(step, step.source)):
+            journal.event("warning", trouble, step.id, severity="warning")
+
+
+def _tick(step: Step, path: Path) -> str | None:
+    """Returns why not, if it could not."""
+    assert step.tick
     try:
         if (new := step.tick(old := path.read_bytes())) is None:
-            work.run.warn(step.id, f"not ticked, since its item in {work.relative(str(path))} has changed")
-        elif new != old:
+            return f"not ticked, since {path.name} does not have the item as it was read"
+        if new != old:
             _replace(path, new)
     except OSError as error:
-        work.run.warn(step.id, f"not ticked in {work.relative(str(path))}: {error.strerror}")
-    work.run.current.difference_update(work.home)
+        return f"not ticked in {path.name}: {error.strerror}"
+    return None
 
 
 @asynccontextmanager

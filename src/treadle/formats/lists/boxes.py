@@ -15,26 +15,36 @@ _DEPENDS = re.compile(rf"(?i:depends on)[*:\s]*({_IDS})")
 _STATED = re.compile(rf"\b({_IDS})\)?\s+(blocks?|depends? on)\s+\(?({_IDS})")
 _VERIFICATION = re.compile(r"(?m)\*\*Verification:?\*\*:?\s*(?:[Rr]un )?`([^`\n]+)`(?: passes)?\.?$")
 _SECTION = re.compile(r"(?:Task|Iteration)\s+([^:]+?):\s*(.*)")
-_COMMAND = re.compile(r"\s*[-*+]\s+(?:\[[ xX]\]\s+)?(?:[^`]*:\**\s*)?`([^`]+)`")
+_COMMANDS = re.compile(
+    r"\s*[-*+]\s+(?:\[[ xX]\]\s+)?(?:[^`]*:\**\s*|Run )?(`[^`]+`(?:(?:,? (?:and|then)|,) `[^`]+`)*)"
+)
+_SIDE_BY_SIDE = re.compile(r"[(\[]P[)\]]")
+_NEARLY_A_BOX = re.compile(r"\s*[-*+]\s*\[ *\](?![(\[])")
+#: The last two are what ralphex's and spec-kit's templates end with.
+_ONLY_CHECKS = re.compile(r"\[VERIFY\]|Verify acceptance criteria|Run quickstart\.md validation")
 
 
 def read_markdown(text: str) -> TaskList:
     lines = read_lines(text)
     blocks, outside = split(lines)
-    if any((task := _TASK.match(block.words)) and len(task[1]) > 3 for block in blocks):
-        return _spec_kit(blocks, outside)
-    if any(_section(block.first) for block in blocks):
+    ids = [task[1] if (task := _TASK.match(block.words)) else "" for block in blocks]
+    # Its ids count from T001. An item that starts with a ticket's number must not hide all the others.
+    if any(re.match(r"T0\d\d", id) for id in ids) or (ids and all(len(id) > 3 for id in ids)):
+        found = _spec_kit(blocks, outside)
+    elif any(_section(block.first) for block in blocks):
         return _ralphex(lines)
-    return _checklist(blocks, outside)
+    else:
+        found = _checklist(blocks, outside)
+    cause = "this is not a box, so it is not a step; a box is written '- [ ] '"
+    found.warnings += [(line.at, cause) for line in lines if _NEARLY_A_BOX.match(line.live) and not line.box]
+    return found
 
 
 def _checklist(blocks: list[Block], outside: list[Line]) -> TaskList:
     items, context = [], _contexts(outside)
     for block in (block for block in blocks if block.words):
-        title = " ".join(re.sub(r"[(\[]P[)\]]|\[VERIFY\]", "", block.words).split())
-        item = _item(block, id_from(re.sub(r"^\d+(\.\d+)*\.? ", "", title)), title, context)
-        item.only_checks = "[VERIFY]" in block.words
-        items.append(item)
+        title = " ".join(_SIDE_BY_SIDE.sub("", block.words).replace("[VERIFY]", "").split())
+        items.append(_item(block, id_from(re.sub(r"^\d+\.[\d.]* ", "", title)), title, context))
     number_repeats(items)
     return TaskList("a checklist", items)
 
@@ -49,7 +59,8 @@ def _item(block: Block, id: str, title: str, context: Callable[[Line], tuple[str
         at=line.at,
         done=not line.marks,
         marks=line.marks,
-        group=line.under() if re.search(r"[(\[]P[)\]]", block.words) else None,
+        group=line.under() if _SIDE_BY_SIDE.search(block.words) else None,
+        only_checks=bool(_ONLY_CHECKS.search(block.words)),
         tests_first=says_tests_first(title),
     )
 
@@ -69,6 +80,8 @@ def _spec_kit(blocks: list[Block], outside: list[Line]) -> TaskList:
     tasks = []
     for block in blocks:
         line = block.first
+        if "validation checklist" in line.under().lower():
+            continue
         if not (task := _TASK.match(block.words)):
             if line.marks and "checklist" not in line.under().lower():
                 found.warnings.append((line.at, "this box has no task id, so it is not a step"))
@@ -125,7 +138,7 @@ def _section(line: Line) -> re.Match[str] | None:
 
 def _ralphex(lines: list[Line]) -> TaskList:
     sections: list[list[Line]] = []
-    shared, checks, strays, inside = [], [], [], False
+    shared, checks, strays, warnings, inside = [], [], [], [], False
     for line in lines:
         if line.level == 3 and _section(line):
             sections.append([])
@@ -133,7 +146,11 @@ def _ralphex(lines: list[Line]) -> TaskList:
         if inside:
             sections[-1].append(line)
         elif "validation commands" in line.under().lower():
-            checks += [command[1]] if (command := _COMMAND.match(line.live)) else []
+            if commands := _COMMANDS.match(line.live):
+                checks += commands[1].split("`")[1::2]
+            elif line.text.strip() and not line.level:
+                warnings.append((line.at, "this is not a bullet like - `make test`, so it is not a check"))
+            continue
         elif not sections or re.search(r"(?i)> (overview|context)", line.under(2)):
             shared.append(line)
         if line.marks and not inside:
@@ -155,10 +172,9 @@ def _ralphex(lines: list[Line]) -> TaskList:
                 done=bool(boxes) and not marks,
                 marks=marks,
                 tests_first=says_tests_first(heading[2]),
+                only_checks=bool(_ONLY_CHECKS.search(heading[2])),
             )
         )
     number_repeats(items)
-    found = TaskList("a ralphex plan", items, checks=tuple(checks))
-    cause = "a box that is under no '### Task N:' heading is not a step"
-    found.warnings = [(at, cause) for at in strays[:1]]
-    return found
+    strayed = [(at, "a box that is under no '### Task N:' heading is not a step") for at in strays[:1]]
+    return TaskList("a ralphex plan", items, checks=tuple(checks), warnings=warnings[:1] + strayed)

@@ -42,6 +42,10 @@ class Item(Struct, kw_only=True):
     checks: tuple[str, ...] = ()
 
     @property
+    def to_do(self) -> bool:
+        return not (self.done or self.held)
+
+    @property
     def fingerprint(self) -> str:
         text = _TICKED.sub(r"\1[ ]", self.text)
         return digest(ascii((self.title, text)).encode())

@@ -1,7 +1,7 @@
 """What each item of a list waits for, and which are excused from the whole suite."""
 
 import heapq
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from graphlib import CycleError, TopologicalSorter
 from itertools import groupby
 
@@ -12,6 +12,7 @@ from treadle.plan.errors import suggest
 def arrange(found: TaskList) -> list[Item]:
     """The items in the order in which they run, each with all that it needs, and held if any of that is."""
     known = {item.id: item for item in found.items}
+    named = {item.id: item.needs or () for item in found.items}
     for item in found.items:
         for name in (name for name in item.needs or () if name not in known and not item.done):
             raise BadList(
@@ -27,8 +28,18 @@ def arrange(found: TaskList) -> list[Item]:
             found.warnings.append(
                 (item.at, f"{item.id} depends on the later {other.id}, so it runs after that")
             )
-    if found.ordered:
-        _chain(items)
+    if not found.ordered:
+        _keep_tests_with_their_code(items, named)
+    for item in items:
+        item.group = item.group if found.ordered else "all"
+    # Nothing that is held to the suite may run while that is meant to fail.
+    for stretch, last in red_stretches(items):
+        if any(item.to_do for item in (*stretch, last) if item):
+            for item in (item for item in stretch if item.group is not None):
+                item.group = f"{item.group}, {'tests' if item.tests_first else 'code'}"
+            if last:
+                last.group = None
+    _chain(items, found.ordered)
     return items
 
 
@@ -51,21 +62,32 @@ def _sorted(items: list[Item], known: dict[str, Item]) -> list[Item]:
     return placed
 
 
-def _chain(items: list[Item]) -> None:
+def _keep_tests_with_their_code(items: list[Item], named: Mapping[str, Sequence[str]]) -> None:
+    """A tests-first item moves down to the first item that builds on it."""
+    for at in reversed(range(len(items))):
+        if (tests := items[at]).tests_first:
+            for to, item in enumerate(items[at + 1 :], at):
+                if tests.id in named[item.id] or (tests.section and item.section == tests.section):
+                    items.insert(to, items.pop(at))
+                    break
+
+
+def _chain(items: list[Item], ordered: bool) -> None:
     """Each group waits for the one before. With no groups and no dependencies, order says it all."""
-    if not any(item.needs or item.group is not None for item in items):
+    if ordered and not any(item.needs or item.group is not None for item in items):
         for item in items:
             item.needs = None
         return
     before: list[Item] = []
-    for _, together in groupby(
-        items, lambda item: id(item) if item.group is None else (item.group, item.tests_first)
-    ):
+    for _, together in groupby(items, lambda item: id(item) if item.group is None else item.group):
         group = list(together)
         for item in group:
             item.needs = list(dict.fromkeys([*(other.id for other in before), *(item.needs or ())]))
-        # A done group counts as passed, so it cannot stand for what is still open before it.
-        before = group + [other for other in before if not other.done and all(one.done for one in group)]
+        # A group that does not run cannot stand for what is still open before it.
+        runs = any(item.to_do for item in group)
+        before = [item for item in group if item.done or not item.held] + [
+            item for item in before if item.to_do and not runs
+        ]
 
 
 def red_stretches(items: list[Item]) -> Iterator[tuple[list[Item], Item | None]]:

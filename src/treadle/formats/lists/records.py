@@ -16,7 +16,7 @@ from treadle.formats.lists.items import (
 from treadle.plan.errors import suggest
 
 _BETWEEN = re.compile(r"[\ufeff\s,:]*")
-_DECODER = json.JSONDecoder()
+_DECODER = json.JSONDecoder(parse_float=str)  # subtask 2.10 is not 2.1
 _DONE, _OPEN = ("done", "completed"), ("pending", "in-progress", "in_progress")
 _PRIORITIES = {"critical": 0, "high": 1, "medium": 2, "low": 3}
 _TOLD = {

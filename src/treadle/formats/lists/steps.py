@@ -113,8 +113,6 @@ def _steps(
     for stretch, last in red_stretches(items):
         excused.update(item.id for item in stretch)
         red_before.update(item.id for item in (*stretch[1:], last) if item)
-        if last and last.needs is not None:
-            last.needs = list(dict.fromkeys([*last.needs, *(item.id for item in stretch)]))
         if (slicer.project.checks or found.checks) and (names := [one.id for one in stretch if not one.done]):
             then = f"It must pass again with {last.id}" if last else "No later item makes it pass"
             reader.warn(0, f"tests come first, so the whole suite is not asked of {some(names)}. {then}")
