@@ -153,6 +153,11 @@ def complete(capsys, *words):
 def test_every_command_completes_its_flags_and_does_nothing(here, capsys):
     assert complete(capsys, "") == list(COMMANDS)
     assert [name for name in COMMANDS if "--help" not in complete(capsys, name, "--")] == []
+    for name in ("worker", "task", "review", "queue", "scheduler", "roles", "workspace", "packet"):
+        assert (actions := complete(capsys, name, ""))
+        assert [one for one in actions if "--help" not in complete(capsys, name, one, "--")] == []
+    assert "--detach" in complete(capsys, "worker", "start", "clerk", "--")
+    assert complete(capsys, "queue", "add", "make", "") == []
     assert complete(capsys, "run", "plan", "--read-as", "") == ["list", "work-order"]
     assert complete(capsys, "run", "--sandbox", "r") == ["read-only"]
     assert complete(capsys, "draft", "--agent", "cl") == ["claude"]

@@ -95,7 +95,7 @@ def _settings(key: str) -> Iterable[str]:
     from treadle.formats.schema import keys_of
     from treadle.formats.settings import Flags
 
-    if key == "agent":
+    if key in ("agent", "runtime"):
         return [name for name in NAMES if name not in TAKE_A_COMMAND]
     kinds = get_args(keys_of(Flags).get(key))
     return [choice for kind in kinds if get_origin(kind) is Literal for choice in get_args(kind)]

@@ -138,7 +138,7 @@ def _section(line: Line) -> re.Match[str] | None:
 
 def _ralphex(lines: list[Line]) -> TaskList:
     sections: list[list[Line]] = []
-    shared, checks, strays, warnings, inside = [], [], [], [], False
+    shared, checks, strays, warnings, inside = [], list[str](), [], [], False
     for line in lines:
         if line.level == 3 and _section(line):
             sections.append([])
