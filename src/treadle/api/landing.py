@@ -3,6 +3,7 @@
 import asyncio
 import os
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
@@ -13,7 +14,7 @@ from treadle.api.options import StrPath
 from treadle.api.plans import furnishing
 from treadle.api.starts import prepare, recall
 from treadle.api.waiting import wait_for
-from treadle.engine import environment, outset, pulls
+from treadle.engine import environment, outset, pulls, ticks
 from treadle.engine.artifacts import TEXT, Artifacts, Unwired
 from treadle.engine.hold import Hold
 from treadle.engine.homecoming import Homecoming, Unlanded, Way
@@ -87,6 +88,9 @@ def land(
 
         landed = wait_for(work())
         journal.run(repo=str(root), workdir=str(root), closed=bool(found.pipeline))
+        if target == root and not (found.pipeline or opened):
+            with suppress(Refused):  # its plan may be gone
+                ticks.brought_home(_with_landing(found.id, root), journal)
         return landed._replace(run=queries.run(db, found.id))
 
 

@@ -14,6 +14,9 @@ Action = Callable[[Parser, list[str]], int]
 def act(command: str, doc: str | None, actions: Mapping[str, Action], argv: list[str]) -> int:
     name = next((word for word in argv if word not in ("--json", "--plain")), "--help")
     if name in ("-h", "--help"):
+        if Parser.asked is not None:
+            (family := Parser(command, doc)).add_argument("action", choices=actions)
+            family.read([])
         summaries = (f"  {word:<11}{(one.__doc__ or '').splitlines()[0]}" for word, one in actions.items())
         about, _, example = (doc or "").replace("\n    ", "\n").rstrip().rpartition("\n\n")
         output.lines([f"usage: treadle {command} ACTION [ARGS]", "", about, "", *summaries, "", example])

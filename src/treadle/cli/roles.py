@@ -8,7 +8,7 @@ from treadle.api.ask import Unanswered
 from treadle.api.discover import discover
 from treadle.cli import output
 from treadle.cli.parser import Parser
-from treadle.plan.errors import Problem, Refused, suggest
+from treadle.plan.errors import Problem, Refused
 from treadle.team.roles.reviews import RoleReview
 from treadle.views import documents, roles as views
 
@@ -48,8 +48,6 @@ def roles_command(argv: list[str]) -> int:
     """
     action = next((word for word in argv if word in _ACTIONS), "")
     args = _parser(action).read(argv)
-    if args.action != action:
-        raise Refused(Problem(f"roles has no action {args.action!r}", suggest(args.action, _ACTIONS)))
     if action == "reviews":
         every = roles.reviews(repo=args.repo)
         if args.json:
@@ -68,7 +66,7 @@ def roles_command(argv: list[str]) -> int:
 
 def _parser(action: str) -> Parser:
     parser = Parser("roles", roles_command.__doc__)
-    parser.add_argument("action", metavar="ACTION", help=", ".join(_ACTIONS))
+    parser.add_argument("action", choices=_ACTIONS)
     if action not in ("enhance", "reviews"):
         parser.add_argument("review", nargs="?", default="latest", metavar="REVIEW", help="(default: latest)")
     parser.repo()
