@@ -69,6 +69,11 @@ def fill(folder, files):
         ),
         ({"go.mod": "", "sub/go.mod": ""}, ["go test ./...", "cd sub && go test ./..."]),
         ({"Cargo.toml": "[workspace]\n", "crates/a/Cargo.toml": ""}, ["cargo test --workspace"]),
+        (
+            {"Cargo.toml": "[package]\n  [workspace]\n", CI: "cargo nextest run"},
+            ["cargo nextest run --workspace"],
+        ),
+        ({".gitignore": "old/\n", "old/go.mod": "", "go.mod": ""}, ["go test ./..."]),
         ({"pom.xml": "<module>a</module>", "a/pom.xml": "", CI: "run: mvn -B verify"}, ["mvn verify"]),
         ({"settings.gradle": "", "gradlew": "", "app/build.gradle": "com.android.x"}, ["./gradlew test"]),
         ({"mix.exs": 'apps_path: "apps"', "apps/a/mix.exs": "", "deps/b/mix.exs": ""}, ["mix test"]),
@@ -112,7 +117,15 @@ def test_the_proposed_check(tmp_path, files, checks):
 def test_roles_and_their_paths(tmp_path, files, roles):
     found = treadle.discover(repo=fill(tmp_path, files), dry_run=True)
     assert {role.id: role.allowed_paths for role in found.roles} == roles
-    assert not (tmp_path / ".promptgrinder").exists()
+    assert not [*tmp_path.glob(".*")]
+
+
+def test_a_worktree_gets_what_git_ignores_and_all_of_a_workspace(here):
+    here.commit(PYTEST | {"uv.lock": "[manifest]\nmembers = [\n", ".npmrc": ""})
+    fill(here.outside, {"home/.config/git/ignore": ".env\n.npmrc\n"})
+    fill(here.root, {".env": "", "local/.env": ""})
+    found = treadle.discover(dry_run=True).settings
+    assert (found["copy"], found["setup"]) == ([".env", "local/.env"], ["uv sync --locked --all-packages"])
 
 
 def test_a_discovered_role_bounds_a_step(project):

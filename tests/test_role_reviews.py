@@ -98,7 +98,9 @@ def test_the_advisor_sees_excerpts_and_not_the_repository(library, monkeypatch):
     (library.outside / "private").write_text("a private note")
     (library.root / "CONTRIBUTING.md").symlink_to(library.outside / "private")
     library.write(".gitignore", "NOTES.md\n")
-    library.write("NOTES.md", "a private note")
+    library.write("../home/.config/git/ignore", "*.local.md\n")
+    for name in ("NOTES.md", "CLAUDE.local.md"):
+        library.write(name, "a private note")
     library.write("Makefile", f"test:\n\tcd {library.root} && deploy a-very-secret-value\n")
     for number in range(30):
         library.write(f"docs/{number}.md", "é" * 20_000)
@@ -173,6 +175,11 @@ def test_what_cannot_be_applied_changes_nothing(library):
 def test_apply_all_leaves_removals_and_conflicts(library):
     made = library.treadle("roles", "enhance", "--apply-all", "--json", TREADLE_AGENT=ADVISOR).json
     assert [item["class"] for item in made["items"] if item["applied"]] == ["addition", "replacement"]
+
+
+def test_the_advisor_is_warned_of_like_any_agent(library):
+    _, warnings = roles.enhance(agent=ADVISOR, effort="high")
+    assert "cmd has no 'effort'" in str(warnings[0]) and "read-only" in str(warnings[1])
 
 
 def test_a_terminal_is_asked(library):

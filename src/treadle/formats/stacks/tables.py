@@ -90,6 +90,7 @@ _PYTHON = Stack(
     ),
     usual_tool="python -m",
     setups=(
+        Rule("uv sync --locked --all-packages", "uv.lock", r"(?m)^members = \["),
         Rule("uv sync --locked", "uv.lock"),
         Rule("poetry install", "poetry.lock"),
         Rule("pdm sync", "pdm.lock"),
@@ -163,6 +164,9 @@ _JVM = Stack(
     workspaces=(Rule("", "settings.gradle settings.gradle.kts"), Rule("", "pom.xml", "<module>")),
 )  # fmt: skip
 
+#: Without `--workspace`, Cargo tests only the package at a workspace's root.
+_WORKSPACE = r"(?m)^[ \t]*(\[ *workspace\b|workspace\.members)"
+
 STACKS = (
     _PYTHON,
     _NODE._replace(roles="frontend-feature frontend-test", only_if=(*_UI, Rule("", "index.html"))),
@@ -179,13 +183,14 @@ STACKS = (
         tests="tests/** benches/** **/tests.rs **/tests/**",
         extras="Cargo.lock",
         checks=(
-            Rule("cargo test --workspace", "Cargo.toml", r"(?m)^\[workspace", r"\bcargo\b.* test\b"),
+            Rule("cargo test --workspace", "Cargo.toml", _WORKSPACE, r"\bcargo\b.* test\b"),
             Rule("cargo test", "Cargo.toml", in_ci=r"\bcargo\b.* test\b"),
+            Rule("cargo nextest run --workspace", "Cargo.toml", _WORKSPACE, "nextest run"),
             Rule("cargo nextest run", "Cargo.toml", in_ci="nextest run"),
         ),
         linters=(Rule("cargo clippy", "Cargo.toml"), Rule("cargo fmt --check", "Cargo.toml")),
         technology=_named("Cargo.toml", "Tokio Serde Axum"),
-        workspaces=(Rule("", "Cargo.toml", r"(?m)^\[workspace"),),
+        workspaces=(Rule("", "Cargo.toml", _WORKSPACE),),
     ),
     _JVM._replace(
         name="Android",

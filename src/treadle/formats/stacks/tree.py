@@ -1,7 +1,7 @@
-"""A project's own files, found without starting git."""
+"""A project's own files, in a repository or an unpacked archive."""
 
 import os
-import re
+import tempfile
 from fnmatch import fnmatchcase
 from functools import cache
 from pathlib import Path
@@ -9,6 +9,8 @@ from posixpath import basename, dirname, join
 
 from treadle.checks.patterns import matcher
 from treadle.git.ignore import CACHES
+from treadle.git.locate import find_root
+from treadle.process import outside
 
 #: Folders of other people's code, or of what a build made.
 _NOT_OURS = CACHES | {".git", ".pc", ".terraform", "_build", "deps", "site-packages", "third_party", "vendor"}
@@ -24,26 +26,21 @@ class Tree:
         self.ignored: list[str] = []
         self.text = cache(self._text)
         self._names: dict[str, list[str]] = {}
-        self._walk("", _ignore_rules("", self._text(".git/info/exclude")))
+        self._walk("", _ignored(root))
 
-    def _walk(self, folder: str, rules: list[tuple[re.Pattern[str], bool]]) -> None:
-        rules = [*_ignore_rules(folder, self._text(join(folder, ".gitignore"))), *rules]
+    def _walk(self, folder: str, ignored: set[str]) -> None:
         _, folders, names = next(os.walk(self.root / folder), ("", [], []))
         if folder and {".git", "pyvenv.cfg", "CACHEDIR.TAG"} & {*folders, *names}:
             return
-
-        def is_ignored(path: str) -> bool:
-            return next((ignores for rule, ignores in rules if rule.fullmatch(path)), False)
-
-        for name in sorted(names):
-            if is_ignored(path := join(folder, name)):
+        for name in sorted(filter(str.isprintable, names)):
+            if (path := join(folder, name)) in ignored:
                 self.ignored.append(path)
-            elif name.isprintable():
+            else:
                 self.files.append(path)
                 self._names.setdefault(folder, []).append(name)
         for name in sorted(filter(str.isprintable, set(folders) - _NOT_OURS)):
-            if not is_ignored(f"{(path := join(folder, name))}/") and not (self.root / path).is_symlink():
-                self._walk(path, rules)
+            if f"{(path := join(folder, name))}/" not in ignored and not (self.root / path).is_symlink():
+                self._walk(path, ignored)
 
     @property
     def folders(self) -> list[str]:
@@ -78,15 +75,16 @@ def upwards(folder: str) -> list[str]:
     return [folder, *upwards(dirname(folder))] if folder else [""]
 
 
-def _ignore_rules(folder: str, text: str) -> list[tuple[re.Pattern[str], bool]]:
-    """Each line of a .gitignore, last first, and whether it ignores. A folder is matched with its slash."""
-    from wcmatch import glob
-
-    rules = []
-    for line in reversed([line.rstrip() for line in text.splitlines()]):
-        if (pattern := line.removeprefix("!")).strip("/") and not line.startswith("#"):
-            anywhere = "" if "/" in pattern.rstrip("/") else "**/"
-            whole = join(glob.escape(folder), anywhere + pattern.lstrip("/"))
-            regexes, _ = glob.translate(whole, flags=glob.GLOBSTAR | glob.DOTGLOB | glob.CASE)
-            rules += [(re.compile(regex), pattern == line) for regex in regexes]
-    return rules
+def _ignored(root: Path) -> set[str]:
+    """What git ignores, by the user's own rules too. A folder that is ignored whole ends with a slash."""
+    git = ["git", "-C", str(root), "-c", "core.fsmonitor=false"]
+    with tempfile.TemporaryDirectory(prefix="treadle-") as empty:
+        if not find_root(root):
+            git += ["--git-dir", empty, "--work-tree", str(root)]
+            outside.ask([*git, "init", "--template="])
+        listed = outside.ask(
+            [*git, "ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--directory"]
+        )
+    paths = set(os.fsdecode(listed).split("\0"))
+    # Git also lists a folder that is not ignored itself, if all that it holds is.
+    return paths - {f"{dirname(path.rstrip('/'))}/" for path in paths}
