@@ -11,7 +11,7 @@ from treadle.agents import failures
 from treadle.agents.base import AgentError
 from treadle.checks.site import Result
 from treadle.checks.verdict import read_verdict
-from treadle.engine import bounds, trial, waits
+from treadle.engine import bounds, ticks, trial, waits
 from treadle.engine.attempt import ANSWER_SIZE
 from treadle.engine.call import Call
 from treadle.engine.decide import Decision, Failure, Past, Verdict, decide
@@ -98,7 +98,7 @@ async def _ask(work: Work, reviewer: AgentSpec, text: str) -> tuple[str, AgentEr
     agent, heading = agents.agent(reviewer), f"=== review with {reviewer}, {queries.utc(time.time())}"
     work.log.note(heading)
     work.log.beside(".prompts").note(f"{heading}\n{text}")
-    async with _leaving_nothing(work), work.guarded():
+    async with _leaving_nothing(work), ticks.guarded(work), work.guarded():
         work.run.journal.event("review.started", f"review with {reviewer}", work.step.id)
         try:
             reply = await Call(work, {"TREADLE_REVIEWING": "1"}, [], reviewer).run(text)
