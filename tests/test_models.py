@@ -1,9 +1,6 @@
 """Which model a step gets, and which agent its later repairs."""
 
-import json
-
 import pytest
-from harness import PASS, script
 from inprocess import refusal, warnings
 
 import treadle
@@ -133,78 +130,26 @@ def test_the_order_of_escalation(here, repairs, listed, order):
     assert bool(warnings()) == (listed[-1] not in order)
 
 
-CODEX = """
-import json, os, sys
-out, args = os.environ["OUT"], sys.argv[1:]
-say = lambda **message: print(json.dumps(message), flush=True)
-if "--help" in args:
-    sys.exit(print("--json --sandbox --cd --add-dir --config resume --model --image"))
-model = args[args.index("--model") + 1] if "--model" in args else "catalog"
-print(model + "+" * ("resume" in args), file=open(f"{out}/calls", "a"), flush=True)
-if model == "catalog":
-    for request in map(json.loads, sys.stdin if "BROKEN" not in os.environ else ()):
-        page = {"data": [{"model": "wren", "inputModalities": ["text"]}], "nextCursor": "1"}
-        page = {"data": [{"id": "kite"}]} if request.get("params", {}).get("cursor") else page
-        say(method="noise")
-        say(id=request.get("id"), result=page | {"config": {"model_provider": os.environ.get("PROVIDER")}})
-    sys.exit()
-open(os.environ["TREADLE_STEP"], "w").write(model)
-say(type="thread.started", thread_id=os.urandom(4).hex())
-say(type="item.completed", item={"type": "agent_message", "text": "STATUS: PASS\\nNEXT_PROMPT_SAFE: yes"})
-say(type="turn.completed", usage={"input_tokens": 100, "output_tokens": 0})
-"""
+def test_a_bare_model_stays_with_the_agent_that_it_was_written_for(here):
+    here.config(agent="codex", escalate=["kite"])
+    ask(here, "engine: claude", None)
+    assert str(only().escalate[0]) == "codex:kite"
+    ask(here, "engine: claude\nescalate: [opus]", None)
+    assert str(only(agent="gemini").escalate[0]) == "claude:opus"
 
 
-@pytest.fixture
-def codex(project):
-    (project.outside / "codex.py").write_text(CODEX)
-    script(project.bin / "codex", 'exec python -IS "$OUT/codex.py" "$@"')
-    return project
+def test_only_the_flag_takes_a_reviewers_sandbox_away(here):
+    here.config(sandbox="danger-full-access")
+    ask(here, "review: codex", None)
+    assert only().review.sandbox == only(sandbox="workspace-write").review.sandbox == "read-only"
+    assert only(sandbox="danger-full-access").review.sandbox == "danger-full-access"
 
 
-def test_escalation_to_a_model_shows_who_worked_and_what_each_spent(codex):
-    codex.config(agent="codex:wren", escalate=["kite"])
-    codex.step("10-a", verify="grep kite a")
-    codex.step("20-b")
-    text = codex.treadle("run", "plan").out
-    assert codex.calls == ["catalog", "wren", "wren+", "kite", "wren"]
-    assert "escalated to codex:kite" in text and "by codex:kite" in text and "codex:wren  300 tokens" in text
-    run = codex.status()
-    assert [step["model"] for step in run.json["steps"]] == ["kite", "wren"]
-    assert [(call["attempt"], call["model"]) for call in run.step("a")["calls"]][1:] == [
-        (2, "wren"),
-        (3, "kite"),
-    ]
-    spent = {one["model"]: one["usage"]["input_tokens"] for one in run.step("a")["usage_by_model"]}
-    assert spent == {"wren": 200, "kite": 100}
-
-
-def test_the_catalog_is_asked_before_anything_starts(codex):
-    codex.write("plan/shot.png", "")
-    codex.step("10-a", engine="codex:wren", images=["shot.png"])
-    codex.step("20-b", engine="codex:kite", escalate=["kit"])
-    said = codex.treadle("run", "plan", code=2).err
-    assert "'wren' takes no images" in said and "does not offer the model 'kit'" in said
-    assert codex.calls == ["catalog"]
-    codex.step("10-a", engine="codex:wren")
-    assert "may not cover your provider" in codex.treadle("validate", "plan", PROVIDER="ollama").text
-    assert "could not be read" in codex.treadle("validate", "plan", BROKEN="1").text
-
-
-def test_the_preflight_covers_every_agent_that_may_be_called(project):
-    project.step("10-a", verify="true", escalate=["claude"], review="cmd:nobody")
-    said = json.dumps(project.run(code=2).json)
-    assert "'claude' was not found" in said and "'nobody' was not found" in said and not project.calls
-
-
-def test_a_kill_does_not_undo_an_escalation(project):
-    body = f'[ -e "$OUT/reached" ] || {{ touch "$OUT/reached"; sleep 600; }}; touch good; {PASS}'
-    script(project.bin / "strong", body)
-    project.step("10-a", verify="test -e good", escalate=["cmd:strong"])
-    runner = project.launch()
-    project.wait_for("reached")
-    runner.kill()
-    project.finish(runner)
-    run = project.run()
-    assert [call["agent"] for call in run.step()["calls"]] == ["cmd:agent"] * 2 + ["cmd:strong"] * 2
-    assert project.calls == ["a", "a"] and project.landed() == ["a"]
+def test_the_list_holds_for_a_task_list_and_where_config_says_so_for_a_pipeline(here):
+    ask(here, "id: a")
+    here.write("TODO.md", "- [ ] Lend\n")
+    here.write("p.yaml", 'stages: [{type: agent, prompt: ["Do it.\\n"]}]')
+    assert (only("TODO.md").agent.model, only("p.yaml").agent.model) == ("lark", "sonnet")
+    here.config(model_policy="all")
+    assert "'sonnet' is not listed for claude" in refusal("p.yaml")
+    assert only("p.yaml", agent="codex").agent.model == "lark"

@@ -11,13 +11,15 @@ from msgspec.structs import replace
 from treadle import agents
 from treadle.agents import failures
 from treadle.agents.base import Activity, AgentEvent, Reply, Request, Spent, Stalled
+from treadle.agents.fit import fit
 from treadle.engine.decide import Past, Verdict, decide
 from treadle.formats.files import Files
+from treadle.formats.models import read_only
 from treadle.formats.project import Project
 from treadle.formats.settings import Config, read_config, read_flags
+from treadle.formats.slice import Slicer
 from treadle.git.locate import find_root
 from treadle.plan.errors import Problem, Refused, TreadleError
-from treadle.plan.model import AgentSpec
 from treadle.plan.script import Turn
 from treadle.plan.usage import Usage
 from treadle.process.output import Log
@@ -41,7 +43,7 @@ class Answer(NamedTuple):
 
 
 def ask(prompt: str, root: Path, cwd: Path, schema: object = None, **flags: object) -> Answer:
-    """The agent works in `cwd`. `flags` (agent, model, effort) choose it, or else the settings at `root` do.
+    """The agent works in `cwd`. It is chosen as for a run, by `flags` and the settings at `root`.
 
     `schema` is a JSON Schema for the answer, which only some agents enforce. Secrets are masked both ways.
     """
@@ -50,15 +52,9 @@ def ask(prompt: str, root: Path, cwd: Path, schema: object = None, **flags: obje
     config = read_config(files, root, folder=True)
     if files.problems:
         raise Refused(*files.problems)
-    usual = config.agent or AgentSpec(agents.default_name())
-    spec = given.agent or usual
-    spec = replace(
-        spec,
-        program=spec.program or Project(files, root, root.name, config, given).program(spec.name),
-        model=given.model or spec.model or (config.model if spec.name == usual.name else None),
-        effort=given.effort or config.effort,
-        sandbox="read-only",
-    )
+    project = Project(files, root, root.name, config, given)
+    usual = Slicer(project).usual_agent()
+    spec = read_only(project, replace(usual, approval="never", network=False, web_search=False))
     if schema and "structured_output" in agents.agent(spec).TRAITS.can:
         spec = replace(spec, output_schema=json.dumps(schema))
     with Pool() as pool, tempfile.TemporaryDirectory(prefix="treadle-") as scratch:
@@ -76,6 +72,7 @@ async def _ask(request: Request, config: Config) -> Answer:
     ready = await agent.check(spec, request.cwd, request.pool)
     if ready.problems:
         raise Refused(*ready.problems)
+    warnings = ready.warnings + fit(spec, agent.TRAITS).warnings
     history: list[Past] = []
     usage = Usage()
     while True:
@@ -87,7 +84,7 @@ async def _ask(request: Request, config: Config) -> Answer:
         usage = usage.plus(spent)
         decision = decide(history, Verdict(error=reply.error, failed=()), config.recovery)
         if decision.failure is None:
-            return Answer(request.log.secrets.mask(reply.message), usage, str(spec), ready.warnings)
+            return Answer(request.log.secrets.mask(reply.message), usage, str(spec), warnings)
         if decision.action != "retry" or not agent.TRAITS.retried:
             raise Unanswered(f"{spec} gave no answer: {decision.failure.text}")
         history.append(Past("retry"))

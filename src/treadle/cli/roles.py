@@ -18,7 +18,7 @@ _ACTIONS = ("enhance", "reviews", "review", "refine", "apply", "reject")
 def discover_command(argv: list[str]) -> int:
     """Write roles that fit the repository, and propose its verify, setup and copy settings.
 
-    It asks no agent, runs nothing, and overwrites nothing.
+    It asks no agent, runs none of the project's commands, and overwrites nothing.
 
     example: treadle discover --dry-run
     """
@@ -74,6 +74,7 @@ def _parser(action: str) -> Parser:
         parser.add_argument("--agent", metavar="NAME[:MODEL]", help="the advisor (default: as for run)")
         parser.add_argument("--model")
         parser.add_argument("--effort")
+        parser.add_argument("--sandbox", choices=["danger-full-access"], help="where no sandbox can start")
         parser.switch("--reject-all", "keep the review, as rejected")
     if action in ("enhance", "apply"):
         start = "--apply-" if action == "enhance" else "--"
@@ -92,7 +93,7 @@ def _enhance(args: Namespace) -> int:
         raise Refused(Problem("--reject-all cannot go with a flag that applies items"))
     try:
         found, warnings = roles.enhance(
-            repo=args.repo, agent=args.agent, model=args.model, effort=args.effort
+            repo=args.repo, agent=args.agent, model=args.model, effort=args.effort, sandbox=args.sandbox
         )
     except Unanswered as error:
         output.note(f"treadle: {error}")

@@ -6,7 +6,7 @@ from typing import Annotated, Literal, get_args
 from msgspec import Struct
 from msgspec.structs import replace
 
-from treadle.agents import NAMES
+from treadle import agents
 from treadle.formats.project import Project
 from treadle.formats.schema import From, Invalid
 from treadle.formats.values import not_empty
@@ -14,12 +14,16 @@ from treadle.plan.errors import some, suggest
 from treadle.plan.model import AgentSpec, Cost, ModelNeeds, Step
 
 _PLACES = (".treadle/models.yaml", ".promptgrinder/models.yaml")
+_CARRIED = (
+    "sandbox", "approval", "network", "web_search", "images", "writable", "system_prompt",
+    "append_system_prompt",
+)  # fmt: skip
 _rank = get_args(Cost).index
 
 
 def _agent_name(name: str) -> str:
-    if name not in NAMES:
-        raise ValueError(f"unknown agent {name!r}", suggest(name, NAMES))
+    if name not in agents.NAMES:
+        raise ValueError(f"unknown agent {name!r}", suggest(name, agents.NAMES))
     return name
 
 
@@ -47,8 +51,8 @@ class Policy(Struct, frozen=True):
 
     def choose(self, spec: AgentSpec, needs: ModelNeeds, own: str) -> str:
         """`own` is the step's agent: a model with no `agent` goes to another one only by name."""
-        agents = (spec.name, None) if spec.model or spec.name == own else (spec.name,)
-        listed = {model.id: model for model in self.models if model.agent in agents}
+        owners = (spec.name, None) if spec.model or spec.name == own else (spec.name,)
+        listed = {model.id: model for model in self.models if model.agent in owners}
         if spec.model:
             if spec.model not in listed:
                 cause = f"the model {spec.model!r} is not listed for {spec.name} in models.yaml"
@@ -129,16 +133,29 @@ def _settled(project: Project, policy: Policy | None, step: Step) -> Step:
     if unused := step.escalate[repair.max_attempts if repair.enabled else 0 :]:
         cause = f"'escalate' never reaches {some(spec.label for spec in unused)}: there are too few repairs"
         reader.warn(line, cause, "raise recovery.repair.max_attempts")
-    reviewer = step.review and replace(
-        step.review, program=step.review.program or project.program(step.review.name), sandbox="read-only"
-    )
+    inherited = step.escalate is project.config.escalate
+    later = of_agent(step.escalate, project.config.agent if inherited else None)
+    reviewer = step.review and read_only(project, step.review)
     return replace(
         step,
         agent=chosen(step.agent, needs),
-        escalate=tuple(
-            chosen(_successor(project, step.agent, to), needs, "'escalate': ") for to in step.escalate
-        ),
+        escalate=tuple(chosen(_successor(project, step.agent, to), needs, "'escalate': ") for to in later),
         review=reviewer and chosen(reviewer, needs and ModelNeeds(), "'review': "),
+    )
+
+
+def of_agent(escalate: tuple[AgentSpec, ...], agent: AgentSpec | None) -> tuple[AgentSpec, ...]:
+    """A bare model is for the agent that was named beside it, whichever one starts the step."""
+    return tuple(replace(agent, model=to.model) if agent and not to.name else to for to in escalate)
+
+
+def read_only(project: Project, spec: AgentSpec) -> AgentSpec:
+    """An agent that only gives an opinion. The flag, and no key, is the remedy where no sandbox can start."""
+    lifted = project.flags.sandbox == "danger-full-access" and "sandbox" in agents.agent(spec).TRAITS.can
+    return replace(
+        spec,
+        program=spec.program or project.program(spec.name),
+        sandbox="danger-full-access" if lifted else "read-only",
     )
 
 
@@ -146,7 +163,5 @@ def _successor(project: Project, own: AgentSpec, to: AgentSpec) -> AgentSpec:
     """It has the step's rights and inputs. An effort, a profile or an argument is for one agent only."""
     if to.name in ("", own.name):
         return replace(own, model=to.model, program=to.program or own.program)
-    carried = ("sandbox", "approval", "network", "web_search", "images", "writable", "system_prompt")
-    return replace(
-        to, program=to.program or project.program(to.name), **{key: getattr(own, key) for key in carried}
-    )
+    carried = {key: getattr(own, key) for key in _CARRIED}
+    return replace(to, program=to.program or project.program(to.name), **carried)

@@ -13,6 +13,7 @@ from treadle.checks import scope
 from treadle.formats import verify
 from treadle.formats.files import Document, read_yaml
 from treadle.formats.front_matter import ExpectedPaths, FrontMatter
+from treadle.formats.models import of_agent
 from treadle.formats.names import Name
 from treadle.formats.project import Project
 from treadle.formats.roles import Role, Roles
@@ -90,6 +91,8 @@ class Slicer:
             repos=(project.name,),
             names=project.names,
         )
+        if keys.escalate is not self.config.escalate:
+            shared["escalate"] = of_agent(keys.escalate, keys.engine.name or self.config.agent)
         return Step(
             id=one.id,
             title=title,
@@ -100,13 +103,17 @@ class Slicer:
             role=keys.role,
             cwd=keys.working_directory,
             env=keys.env,
-            agent=self._agent_for(one, needs),
+            agent=replace(self._agent_for(keys, one.role, needs), images=_images(one)),
             model_needs=needs,
             priority=keys.priority,
             scope=_scope(one),
             report="gate" if keys.gate_outcome else "optional",
             **shared,
         )
+
+    def usual_agent(self) -> AgentSpec:
+        """That of a step with no keys of its own."""
+        return self._agent_for(self._defaults, None, ModelNeeds())
 
     def _check(self, one: Slice) -> None:
         keys, document = one.keys, one.document
@@ -136,16 +143,15 @@ class Slicer:
             cause = f"the front matter is {front} bytes, but the agent is sent only {size}"
             document.reader.warn(one.line(), cause, "instructions belong in the body")
 
-    def _agent_for(self, one: Slice, needs: ModelNeeds) -> AgentSpec:
-        keys, engine, flags = one.keys, one.keys.engine, self.flags
+    def _agent_for(self, keys: FrontMatter, role: Role | None, needs: ModelNeeds) -> AgentSpec:
+        engine, flags = keys.engine, self.flags
         planned = engine.name or self._agent
         chosen = flags.agent or planned
         # A model, an effort or a profile is for the agent that it was written for.
         models = [flags.model, flags.agent and flags.agent.model]
         its_own = chosen.name == planned.name or not (engine.name or self.config.agent)
         if its_own:
-            role_model = one.role.runtime.model if one.role else None
-            models += [engine.model, engine.name and engine.name.model, role_model]
+            models += [engine.model, engine.name and engine.name.model, role.runtime.model if role else None]
         # The config's model is only a default, and gives way to a step that asks for a cost or a capability.
         if not needs.asks and (chosen.name == self._agent.name or not self.config.agent):
             models += [self.config.model, self._agent.model]
@@ -160,7 +166,6 @@ class Slicer:
             approval=engine.approval or keys.approval,
             network=keys.network if flags.network is None else flags.network,
             web_search=keys.web_search if engine.web_search is None else engine.web_search,
-            images=_images(one),
         )
 
 
