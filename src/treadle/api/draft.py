@@ -100,7 +100,7 @@ def draft(
     on_progress: Callable[[str], object] = lambda _: None,
     **agent: object,
 ) -> Draft:
-    """`goal` is a sentence, or a file that holds it. `agent` is any of agent, model and effort."""
+    """`goal` is a sentence, or a file that holds it. `agent` is any of agent, model, effort and sandbox."""
     if not (root := repository(repo)):
         raise Refused(Problem("this is not a git repository", "go to one, or name one with --repo"))
     if rounds < 1:

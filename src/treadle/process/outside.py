@@ -1,4 +1,4 @@
-"""Asking a terminal program for something. What it starts is the user's, so no keeper ends it."""
+"""Asking a program for something, outside any run. What it starts is the user's, so no keeper ends it."""
 
 import os
 import subprocess
@@ -10,13 +10,14 @@ from treadle.plan.errors import Trouble
 PATIENCE = 120
 
 
-def ask(argv: Sequence[str]) -> None:
+def ask(argv: Sequence[str]) -> bytes:
     try:
         done = subprocess.run(argv, stdin=subprocess.DEVNULL, capture_output=True, timeout=PATIENCE, cwd="/")
     except subprocess.TimeoutExpired:
         raise Trouble(f"{argv[0]} did not answer") from None
     if done.returncode:
         raise Trouble(f"{argv[0]} failed: {os.fsdecode(done.stderr).strip()}")
+    return done.stdout
 
 
 def leave(argv: Sequence[str]) -> None:
