@@ -52,8 +52,7 @@ def draft_command(argv: list[str]) -> int:
     parser.add_argument("--sandbox", choices=["danger-full-access"], help="where no sandbox can start")
     parser.repo()
     args = parser.read(argv)
-<<<<<<< ours
-    agent = {key: value for key in ("agent", "model", "effort") if (value := getattr(args, key))}
+    agent = {key: value for key in ("agent", "model", "effort", "sandbox") if (value := getattr(args, key))}
     try:
         found = draft(
             args.goal, args.out, repo=args.repo, rounds=args.rounds, on_progress=output.note, **agent
@@ -63,10 +62,6 @@ def draft_command(argv: list[str]) -> int:
         if args.json:
             output.document(documents.error("unanswered", str(error)))
         return 1
-=======
-    agent = {key: value for key in ("agent", "model", "effort", "sandbox") if (value := getattr(args, key))}
-    found = draft(args.goal, args.out, repo=args.repo, rounds=args.rounds, on_progress=output.note, **agent)
->>>>>>> theirs
     output.lines((f"warning: {warning}" for warning in found.warnings), sys.stderr)
     folder = shlex.quote(os.path.relpath(found.folder))
     plan = None if found.problems else load(found.folder, repo=args.repo or ".", **agent)

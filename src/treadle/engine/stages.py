@@ -19,7 +19,6 @@ from treadle.engine.run import Run
 from treadle.engine.walk import Walk
 from treadle.engine.wiring import wired
 from treadle.journal import flows, queries
-from treadle.journal.recorder import Recorder
 from treadle.plan.flow import Leaf, Loop, Parallel, Read, Sequence, Stage, leaves
 from treadle.plan.naming import safe_name
 from treadle.plan.words import Words
@@ -41,17 +40,6 @@ async def walk_flow(run: Run) -> Failures:
     else:
         run.journal.mark(root.slot, done=True)
     return failures
-
-
-def reopen(journal: Recorder, root: str, redone: Iterable[str]) -> None:
-    """Have the walk come to these stages again, though the loops and groups around them have moved on."""
-    for address in redone:
-        journal.mark(root, done=False)
-        journal.mark(address, skipped=False, left=False)
-        while "/" in address:
-            address, _, slot = address.rpartition("/")
-            again = [*flows.mark(journal.db, journal.id, address).get("again", ()), slot]
-            journal.mark(address, again=again, skipped=False, left=False, merged=False)
 
 
 class _Walker(NamedTuple):

@@ -16,9 +16,8 @@ from treadle.engine.endings import AWAITING, PRODUCT_BLOCKED
 from treadle.engine.environment import trust_key
 from treadle.engine.run import Run
 from treadle.engine.session import Session
-from treadle.engine.stages import reopen
 from treadle.git.locate import checkout_id
-from treadle.journal import queries
+from treadle.journal import flows, queries
 from treadle.journal.decisions import decision_outcome, git_in, open_questions
 from treadle.journal.recorder import Recorder
 from treadle.plan.model import AFTER_THROUGH, Plan, with_each_agent
@@ -82,7 +81,7 @@ def _record_stages(journal: Recorder, plan: Plan, past: Continuation) -> None:
     assert plan.flow
     journal.run(pipeline=plan.flow.name, bail_class=None, bail_detail=None, external_outcome=None)
     root = plan.flow.root.slot
-    reopen(journal, root, past.redo)
+    _reopen(journal, root, past.redo)
     for name, row in past.rows.items():
         if name in past.redo:
             journal.step(name, state="pending", reason=None, proof=None, approval=None, progress=None)
@@ -95,6 +94,17 @@ def _record_stages(journal: Recorder, plan: Plan, past: Continuation) -> None:
             journal.add_step(step.id, **known, **state, agent=step.agent.name)
         if step.id not in past.rows or past.rows[step.id]["state"] != "passed":
             journal.step(step.id, agent=step.agent.name, model=step.agent.model)
+
+
+def _reopen(journal: Recorder, root: str, redone: set[str]) -> None:
+    """Have the walk come to these stages again, though the loops and groups around them have moved on."""
+    for address in redone:
+        journal.mark(root, done=False)
+        journal.mark(address, skipped=False, left=False)
+        while "/" in address:
+            address, _, slot = address.rpartition("/")
+            again = [*flows.mark(journal.db, journal.id, address).get("again", ()), slot]
+            journal.mark(address, again=again, skipped=False, left=False, merged=False)
 
 
 def _record_steps(journal: Recorder, plan: Plan, past: Continuation) -> None:
