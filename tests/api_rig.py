@@ -80,6 +80,7 @@ class Rig:
 
 @pytest.fixture
 def rig(project, monkeypatch):
+    """The client's own retries take seconds, and are off."""
     if not shutil.which("bwrap"):
         pytest.skip("bubblewrap is not installed")
     monkeypatch.setattr("treadle.agents.api_models.RETRIES", 0)

@@ -140,7 +140,9 @@ class Contract:
             assert first.shown("tool_output"), first.heard
         if "tokens" in can(row):
             assert first.usage[:3] == (3000, 600, 150), first.usage
-        assert "cost" not in can(row) or first.usage.cost_usd is not None
+        if "cost" in can(row):
+            priced = agents.agent(first.spec).TRAITS.prices(first.spec, stage.env)
+            assert (first.usage.cost_usd is not None) == priced
         assert bool(first.conversation) == ("session_resume" in can(row))
         if first.conversation:
             second = play(stage, row.agent, "say Again.", after=first)

@@ -48,6 +48,16 @@ def test_edit_changes_one_place_and_keeps_all_else(project, use):
     assert os.access(file, os.X_OK)
 
 
+def test_a_files_secret_is_masked_for_the_model_and_stays_in_the_file(project, rig, use):
+    rig.pool.env |= {"DEPLOY_TOKEN": "very-secret-value", "OTHER_KEY": "another-secret-value"}
+    project.write(".env", "A=very-secret-value\n")
+    assert use("Read", file_path=".env") == "1\tA=[masked:DEPLOY_TOKEN]"
+    use("Edit", file_path=".env", old_string="A=[masked:DEPLOY_TOKEN]", new_string="B=[masked:DEPLOY_TOKEN]")
+    assert project.read(".env") == "B=very-secret-value\n"
+    use("Write", file_path=".env", content="C=[masked:DEPLOY_TOKEN] [masked:OTHER_KEY]")
+    assert project.read(".env") == "C=very-secret-value [masked:OTHER_KEY]"
+
+
 def test_grep_and_glob_find_files(project, use):
     project.commit({".gitignore": "built/\n", "src/a.py": "-x = 1\n", "src/b.txt": "-X = 2\n"})
     project.write("src/built/c.py", "-x = 3\n")

@@ -14,7 +14,7 @@ pytest_plugins = ["inprocess"]
 
 CLAUDE = """
 case "$1" in
---version) echo "2.1.0 (Claude Code)" ;;
+--version) echo "2.1.0 (Claude Code)"; echo "Check for updates." ;;
 --help) echo stream-json --permission-mode --resume --settings ;;
 auth) test -e "$OUT/signed-in" ;;
 esac
@@ -46,12 +46,14 @@ def test_doctor_gives_each_problem_its_remedy_and_writes_nothing(project):
 def test_only_the_default_agent_must_work(project):
     install_claude(project)
     script(project.bin / "codex", "exit 1")
+    (project.outside / "home/.local/bin").mkdir(parents=True)
+    script(project.outside / "home/.local/bin/agy", "exit 1")
     project.config(agent="claude")
     found = project.treadle("doctor", "--json", XAI_API_KEY="a-key-of-some-length").json
     states = {check["id"]: check["status"] for check in found["checks"]}
     assert found["ok"] and list(found["checks"][0]) == ["id", "status", "required", "summary", "remediation"]
-    agents = [states[f"agent.{name}"] for name in ("claude", "codex", "xai", "openai")]
-    assert agents == ["pass", "warn", "pass", "skip"]
+    agents = [states[f"agent.{name}"] for name in ("claude", "codex", "antigravity", "xai", "openai")]
+    assert agents == ["pass", "warn", "warn", "pass", "skip"]
 
 
 def test_doctor_on_a_bare_machine(here, monkeypatch):

@@ -5,28 +5,12 @@ from importlib.util import find_spec
 from pathlib import Path
 from urllib.parse import urlsplit
 
-from treadle.agents import failures, fence
+from treadle.agents import fence
 from treadle.agents.base import Emit, Readiness, Reply, Request
 from treadle.agents.traits import BASICS, Traits
 from treadle.plan.errors import Problem, suggest
 from treadle.plan.model import AgentSpec
 from treadle.process.pool import Pool
-
-TRAITS = Traits(
-    can=BASICS
-    | {
-        "structured_output",
-        "session_resume",
-        "sandbox",
-        "read_only",
-        "images",
-        "output_schema",
-        "tokens",
-        "cost",
-    },
-    honours=frozenset({"model", "effort", "network", "system_prompt", "append_system_prompt", "max_turns"}),
-    install="pip install 'treadle[api]'",
-)
 
 #: Where each service is, unless NAME_BASE_URL says otherwise. Its key is in NAME_API_KEY.
 URLS = {
@@ -39,15 +23,39 @@ _EFFORTS = ("minimal", "low", "medium", "high", "xhigh", "max")
 
 
 def access(name: str, env: Mapping[str, str]) -> tuple[str, str]:
-    """A service's key and base URL, each empty if it is not set."""
+    """A service's key, and the URL of another server in its place. Each is empty if there is none."""
     key, url = (env.get(f"{name.upper()}_{part}", "").strip() for part in ("API_KEY", "BASE_URL"))
-    return key, url.rstrip("/")
+    url = url.rstrip("/")
+    return key, "" if url == URLS[name] else url
 
 
-def no_access(name: str, env: Mapping[str, str]) -> Problem | None:
+def _prices(spec: AgentSpec, env: Mapping[str, str]) -> bool:
+    """A service's prices say nothing of another server. OpenRouter reports its own."""
+    if access(spec.name, env)[1]:
+        return False
+    from genai_prices import Usage, calc_price
+
+    try:
+        return spec.name == "openrouter" or bool(calc_price(Usage(), spec.model or "", provider_id=spec.name))
+    except LookupError:
+        return False
+
+
+TRAITS = Traits(
+    can=BASICS.union(
+        ["structured_output", "session_resume", "sandbox", "read_only", "images"],
+        ["output_schema", "tokens", "cost"],
+    ),
+    honours=frozenset({"model", "effort", "network", "system_prompt", "append_system_prompt", "max_turns"}),
+    install="pip install 'treadle[api]'",
+    prices=_prices,
+)
+
+
+def _no_access(name: str, env: Mapping[str, str]) -> Problem | None:
     key, url = access(name, env)
     variable = name.upper()
-    if not key and url in ("", URLS[name]):
+    if not (key or url):
         return Problem(f"{variable}_API_KEY is not set", f"set it, or {variable}_BASE_URL for a local server")
     if not (key.isascii() and key.isprintable()):
         return Problem(f"{variable}_API_KEY holds a character that no key has", "copy it again")
@@ -75,22 +83,20 @@ async def check(spec: AgentSpec, root: Path, pool: Pool) -> Readiness:
         found.problems.append(Problem(f"'effort' cannot be {spec.effort!r}", suggest(spec.effort, _EFFORTS)))
     if spec.sandbox != "danger-full-access":
         found.problems += await fence.problems(pool)
-    if problem := no_access(spec.name, pool.env):  # a step's own `env` may yet set it
-        found.warnings.append(problem)
+    if problem := _no_access(spec.name, pool.env):
+        found.problems.append(problem)
+    if spec.args:
+        found.warnings.append(Problem(f"{spec.name} has no program, so 'args' is not used"))
     return found
 
 
 async def run(request: Request, emit: Emit) -> Reply:
-    name, env = request.spec.name, {**request.pool.env, **request.env}
-    if problem := no_access(name, env):
-        return Reply(error=failures.error("provider_auth_claim", f"{problem.cause}: {problem.hint}"))
     from treadle.agents import api_models, api_turn
 
-    key, url = access(name, env)
-    elsewhere = url not in ("", URLS[name])
-    async with api_models.connect(request.spec, key, url or URLS[name], elsewhere) as model:
-        # A service's prices say nothing of another server.
-        return await api_turn.Turn(request, emit, priced=not elsewhere).take(model)
+    name = request.spec.name
+    key, url = access(name, {**request.pool.env, **request.env})
+    async with api_models.connect(request.spec, key, url or URLS[name], elsewhere=bool(url)) as model:
+        return await api_turn.Turn(request, emit, priced=not url).take(model)
 
 
 def tidy(cwd: Path, root: Path) -> None:

@@ -3,6 +3,7 @@
 import time
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
+from typing import Any
 
 from pydantic_ai import exceptions as errors
 from pydantic_ai.models import Model
@@ -13,6 +14,8 @@ from treadle.plan.model import AgentSpec
 
 #: The client's own, for each request. A turn makes hundreds, and a passing fault should not cost an attempt.
 RETRIES = 2
+#: The longest wait that is left to the client, which says nothing meanwhile.
+_SHORT_WAIT_SECONDS = 60
 
 # The first that fits wins.
 _KINDS = (
@@ -36,11 +39,14 @@ async def connect(spec: AgentSpec, key: str, url: str, elsewhere: bool) -> Async
     name = spec.model or ""
     key = key or "none"  # given no key, a client looks for one in the process's environment
     if spec.name == "anthropic":
-        from anthropic import AsyncAnthropic
+        from anthropic import AsyncAnthropic, DefaultAsyncHttpxClient
         from pydantic_ai.models.anthropic import AnthropicModel
         from pydantic_ai.providers.anthropic import AnthropicProvider
 
-        async with AsyncAnthropic(api_key=key, base_url=url, max_retries=RETRIES) as anthropic:
+        http = DefaultAsyncHttpxClient(event_hooks={"response": [_leave_long_waits]})
+        async with AsyncAnthropic(
+            api_key=key, base_url=url, max_retries=RETRIES, http_client=http
+        ) as anthropic:
             yield AnthropicModel(name, provider=AnthropicProvider(anthropic_client=anthropic))
         return
 
@@ -58,6 +64,13 @@ async def connect(spec: AgentSpec, key: str, url: str, elsewhere: bool) -> Async
             yield OpenAIResponsesModel(name, provider=OpenAIProvider(openai_client=client))
         else:  # Chat Completions is what every other server speaks
             yield OpenAIChatModel(name, provider=OpenAICompatibleProvider(spec.name, openai_client=client))
+
+
+async def _leave_long_waits(response: Any) -> None:
+    """Anthropic's client would sleep for as long as it is told, and be ended as silent."""
+    wait = response.headers.get("retry-after", "0")
+    if not wait.isdecimal() or int(wait) > _SHORT_WAIT_SECONDS:
+        response.headers["x-should-retry"] = "false"
 
 
 def failure(error: Exception) -> AgentError:

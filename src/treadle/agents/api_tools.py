@@ -16,6 +16,7 @@ from treadle.agents.base import Activity, Emit, Request
 from treadle.agents.fence import Denied, Fence
 from treadle.process.output import MIB, Text
 from treadle.process.pool import Job
+from treadle.process.secrets import Secrets
 
 #: How much of a tool's output the model gets, in characters.
 _ROOM = 40_000
@@ -58,7 +59,8 @@ class Tools:
 
     async def read(self, file_path: str, offset: int = 1, limit: int = 2000) -> str:
         """Read up to `limit` lines of a text file from line `offset`. Each is shown after its number."""
-        lines = _content(self.fence.reach(file_path)).splitlines()
+        text = _content(self.fence.reach(file_path)).decode(errors="replace")
+        lines = self.request.log.secrets.mask(text).encode().splitlines()
         start, shown, size = max(offset, 1) - 1, list[str](), 0
         for number, line in enumerate(lines[start : start + limit], start + 1):
             shown.append(f"{number}\t{line[:2000].decode(errors='replace')}{' […]' * (len(line) > 2000)}")
@@ -70,7 +72,8 @@ class Tools:
     async def edit(self, file_path: str, old_string: str, new_string: str, replace_all: bool = False) -> str:
         """Replace exact text in a file. Without `replace_all`, `old_string` must occur just once."""
         path = self.fence.reach(file_path, write=True)
-        content, old, new = _content(path), old_string.encode(), new_string.encode()
+        content = _content(path)
+        old, new = (self._unmasked(text, content) for text in (old_string, new_string))
         if content.count(b"\r\n") * 2 > content.count(b"\n"):  # Read does not show the line ends
             old, new = (text.replace(b"\r\n", b"\n").replace(b"\n", b"\r\n") for text in (old, new))
         count = content.count(old) if old else 0
@@ -82,11 +85,19 @@ class Tools:
     async def write(self, file_path: str, content: str) -> str:
         """Create a file and its folders, or replace all that is in it."""
         path = self.fence.reach(file_path, write=True)
-        if path.exists() and not path.is_file():
-            raise ValueError(f"{file_path} is not a regular file")
+        before = _content(path) if path.exists() else b""
         path.parent.mkdir(parents=True, exist_ok=True)
-        path.write_bytes(content.encode())
+        path.write_bytes(self._unmasked(content, before))
         return f"Wrote {file_path}"
+
+    def _unmasked(self, text: str, file: bytes) -> bytes:
+        """The model saw the file's secrets masked, and must not put the masks in their place."""
+        held = {
+            name: value
+            for value, name in self.request.log.secrets.names.items()
+            if os.fsencode(value) in file
+        }
+        return Secrets(held).unmask(text).encode()
 
     async def bash(self, command: str, description: str = "", timeout: int = 600) -> str:
         """Run a command in a new bash, in the working directory, for at most `timeout` seconds.

@@ -1,6 +1,9 @@
 """What an agent declares about itself."""
 
+from collections.abc import Callable, Mapping
 from typing import Literal, NamedTuple
+
+from treadle.plan.model import AgentSpec
 
 Capability = Literal[
     "headless", "structured_output", "working_directory", "interactive", "session_resume", "sandbox",
@@ -53,5 +56,7 @@ class Traits(NamedTuple):
     honours: frozenset[Option] = frozenset({"model"})
     #: Its own settings, and not the step, decide whether its sandbox has the network.
     own_network: bool = False
+    #: Whether its `cost` covers this model, in this environment.
+    prices: Callable[[AgentSpec, Mapping[str, str]], bool] = lambda spec, env: True
     #: It stands in for any agent, so no step asks too much of it.
     pretends: bool = False

@@ -3,6 +3,7 @@
 import asyncio
 import os
 import platform
+import re
 import shutil
 import sys
 import tempfile
@@ -120,23 +121,23 @@ async def _agent(spec: AgentSpec, project: Project, pool: Pool, required: bool) 
     agent, name = agents.agent(spec), f"agent.{spec.name}"
     traits = agent.TRAITS
     spec = replace(spec, program=spec.program or project.program(spec.name), sandbox=project.config.sandbox)
-    program = traits.program and (spec.program or traits.program)
-    facts, problems = ["the default"] if required else [], list[Problem]()
+    program = traits.program and probe.program_of(spec, traits, pool)
+    facts = ["the default"] if required else []
     if spec.name in api.URLS:
         key, url = api.access(spec.name, pool.env)
         if not (required or key or url):
             return Check(name, "skip", False, "no key", f"set {spec.name.upper()}_API_KEY")
         facts += ["has a key" if key else "no key", *(["its own base URL"] if url else [])]
         spec = spec if required else replace(spec, model="any/model")
-        problems += filter(None, [api.no_access(spec.name, pool.env)])
     elif not required and not program:
         return None  # it is whatever a plan makes it
     elif not required and not shutil.which(program or ""):
         return Check(name, "skip", False, "not installed", traits.install)
-    problems += (await agent.check(spec, project.root, pool)).problems
+    problems = (await agent.check(spec, project.root, pool)).problems
     if program and shutil.which(program):
-        works, version = await probe.try_out([program, "--version"], pool)
-        facts.append(last_lines(version, 1, 80).rpartition("\n")[2] if works else "version unknown")
+        works, said = await probe.try_out([program, "--version"], pool)
+        version = re.search(r"\d+(\.\d+)+(-\w+)?", said)  # among notices of updates, and the like
+        facts.append(f"version {version[0] if works and version else 'unknown'}")
         if not traits.login_check:
             facts.append("login not checked")
         elif (await probe.try_out([program, *traits.login_check], pool))[0]:

@@ -3,7 +3,7 @@
 from typing import NamedTuple, get_args
 
 from treadle import agents
-from treadle.agents import probe
+from treadle.agents import api, probe
 from treadle.agents.traits import MEANINGS, Option
 from treadle.plan.errors import Problem, Refused, suggest
 from treadle.plan.model import AgentSpec
@@ -40,7 +40,7 @@ def engine(name: str) -> Engine:
     model = "[:MODEL]" if "model" in traits.honours and not traits.pretends else ""
     return Engine(
         name,
-        name + (":COMMAND" if name in agents.TAKE_A_COMMAND else model),
+        name + (":COMMAND" if name in agents.TAKE_A_COMMAND else ":MODEL" if name in api.URLS else model),
         traits.program,
         traits.program and probe.which(probe.program_of(spec, traits, pool), pool),
         traits.install,

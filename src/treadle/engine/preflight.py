@@ -1,6 +1,7 @@
 """Everything that can be found wrong before an agent is paid."""
 
 from collections.abc import Mapping
+from copy import copy
 from sqlite3 import Row
 
 from treadle import agents
@@ -23,22 +24,31 @@ _STATUS_WORDS = {"?": "untracked", "U": "conflicted", "A": "added", "D": "delete
 
 async def check_agents(plan: Plan, steps: list[Step], pool: Pool) -> Readiness:
     found = Readiness()
-    for spec in dict.fromkeys(step.agent for step in steps):
-        one = await agents.agent(spec).check(spec, plan.root, pool)
+    for spec, env in dict.fromkeys((step.agent, tuple(step.env.items())) for step in steps):
+        agent, its_pool = agents.agent(spec), copy(pool)
+        its_pool.env = pool.env | dict(env)  # a step's own `env` may hold the agent's key, or its PATH
+        one = await agent.check(spec, plan.root, its_pool)
+        if (
+            not one.problems
+            and plan.budget.max_cost is not None
+            and not agent.TRAITS.prices(spec, its_pool.env)
+        ):
+            cause = f"--max-cost cannot be kept: the price of {spec} is not known"
+            one.problems.append(Problem(cause, "use --max-tokens instead"))
         found.problems += one.problems
         found.warnings += one.warnings
     for step in steps:
         traits = agents.agent(step.agent).TRAITS
         one = fit(step.agent, traits, str(step.source))
         found.problems += one.problems
-        found.warnings += [warning for warning in one.warnings if warning not in found.warnings]
+        found.warnings += one.warnings
         limit = traits.max_prompt
         if limit and (size := len(first_prompt(step))) > limit:
             cause = f"the prompt has {size:,} characters, over {step.agent.name}'s limit of {limit:,}"
             found.problems.append(
                 Problem(cause, "move the bulk to a file that the agent can read", str(step.source))
             )
-    return found
+    return Readiness(found.problems, list(dict.fromkeys(found.warnings)))
 
 
 def check_tree(

@@ -7,7 +7,9 @@ import time
 
 import pytest
 from api_rig import AGENTS, DONE, directives
+from harness import eventually
 from kit import modelstub
+from msgspec.structs import replace
 
 from treadle.agents import api
 from treadle.agents.base import Activity, Spent, Started
@@ -80,7 +82,8 @@ def test_a_server_that_talks_nonsense_is_an_error_of_the_agent(rig, agent, monke
         assert rig.turn(agent=agent).error.retryable, text
 
 
-def test_a_limit_says_until_when_and_waiting_does_not_repeat_the_prompt(rig):
+def test_a_limit_says_until_when_and_waiting_does_not_repeat_the_prompt(rig, monkeypatch):
+    monkeypatch.setattr("treadle.agents.api_models.RETRIES", 2)  # the client must not sit out the hour
     conversation = None
     for _ in range(3):
         error = rig.turn("fail usage_limit", agent="anthropic:model", conversation=conversation).error
@@ -133,21 +136,81 @@ def test_cancelling_ends_the_turn_and_its_commands(rig, busy):
 
 
 def test_what_is_missing_is_named(rig, monkeypatch):
-    def said(agent):
-        found = asyncio.run(api.check(agent_spec(agent), rig.project.root, rig.pool))
+    def said(agent, **options):
+        found = asyncio.run(api.check(replace(agent_spec(agent), **options), rig.project.root, rig.pool))
         return "\n".join(map(str, found.problems + found.warnings))
 
     assert said("openai:model") == ""
     assert "openai:MODEL" in said("openai")
     assert "openrouter:MAKER/MODEL" in said("openrouter:model")
-    monkeypatch.setitem(api.URLS, "xai", f"{rig.url}/v1")
+    assert "'args' is not used" in said("openai:model", args=("--fast",))
     del rig.pool.env["XAI_BASE_URL"]
     assert "XAI_API_KEY is not set" in said("xai:model")
-    assert rig.turn(agent="xai:model").error.halts and not rig.requests
     rig.pool.env["XAI_BASE_URL"] = "localhost:port"
     assert "XAI_BASE_URL is not a URL" in said("xai:model")
     monkeypatch.setattr(api, "find_spec", lambda name: None)
     assert "pip install 'treadle[api]'" in said("openai:model")
+
+
+def test_a_cost_budget_needs_a_price(rig):
+    prices = api.TRAITS.prices
+    assert all(prices(agent_spec(agent), {}) for agent in ("openai:gpt-5", "xai:grok-4", "openrouter:a/b"))
+    assert not prices(agent_spec("openai:unheard-of"), {})
+    rig.project.step("10-a")
+    refused = rig.project.treadle("run", "plan", "--agent", "openai:gpt-5", "--max-cost", "1", code=2)
+    assert "the price of openai:gpt-5 is not known" in refused.err and not rig.requests
+
+
+def test_a_missing_key_starts_nothing_unless_the_step_has_one(rig):
+    project = rig.project
+    del project.env["XAI_BASE_URL"]
+    project.step("10-a", engine="xai:model", env={"XAI_API_KEY": "its-own"})
+    project.treadle("validate", "plan")
+    project.step("20-b", engine="xai:model")
+    assert "XAI_API_KEY is not set" in project.treadle("validate", "plan", code=2).err
+
+
+def test_a_turn_has_no_cap_on_requests_but_the_steps_own(rig):
+    writes = [f"write {number}.txt x" for number in range(51)]
+    assert rig.turn(*writes).error is None
+    assert rig.turn(*writes, max_turns=2).error.kind == "limit_reached"
+    assert rig.heard(Spent)[-1].usage.tokens == 2100
+
+
+def test_a_killed_run_goes_on_in_its_conversation(rig):
+    project = rig.project
+    slow = "shell test -e one.txt || { echo first-$((1+1)) > one.txt; sleep 600; }"
+    project.step("10-one", body=directives(slow, DONE), verify="test -s one.txt")
+    runner = project.start("run", "plan", "--agent", "anthropic:model")
+    eventually((project.root / "one.txt").exists)
+    runner.kill()
+    project.finish(runner)
+    eventually(lambda: not project.processes())
+    done = project.treadle("resume", "--json")
+    assert project.landed() == ["one"] and done.json["usage"]["input_tokens"] >= 2000
+    blocks = [block["type"] for said in rig.requests[1]["body"]["messages"] for block in said["content"]]
+    assert blocks[:3] == ["text", "tool_use", "tool_result"]
+
+
+def test_models_of_two_services_work_side_by_side(rig):
+    project = rig.project
+    for name, agent in {"10-one": "xai:model", "20-two": "anthropic:model"}.items():
+        body = directives(f"write {name}.txt x", f"shell git status --short > {name}.status", DONE)
+        project.step(name, body=body, engine=agent, depends_on=[], verify=f"test -s {name}.status")
+    project.commit()
+    project.treadle("run", "plan", "-j", "2")
+    assert sorted(project.landed()) == ["one", "two"]
+
+
+def test_a_model_commits_only_where_the_plan_owns_the_commits(rig):
+    project = rig.project
+    commit = "shell echo x >> a.txt && git add a.txt && git commit -m Mine"
+    project.step("10-one", body=directives(commit, DONE), working_directory="src")
+    project.commit({"src/a.txt": ""})
+    project.treadle("run", "plan", "--agent", "openai:model", "--no-commit")
+    assert project.git("log", "-1", "--format=%s") == "Mine"
+    project.treadle("run", "plan", "--agent", "openai:model", "--fresh")
+    assert "Read-only file system" in rig.requests[-1]["body"]["messages"][-1]["content"]
 
 
 def test_with_no_sandbox_a_run_needs_full_access(rig):
