@@ -9,6 +9,7 @@ import pytest
 from contract import imitate, play
 from harness import PASS, script
 from inprocess import refusal, warnings
+from staff import Team
 
 import treadle
 from treadle import agents
@@ -56,6 +57,18 @@ def test_the_default_is_codex_or_the_only_one_installed(here, installed, default
     assert treadle.load("plan").steps[0].agent.name == default
 
 
+def test_an_upgrade_behind_a_shim_is_seen_and_so_is_a_steps_own_path(project):
+    project.state.mkdir()
+    shims = project.outside / "shims"
+    shims.mkdir()
+    script(shims / "opencode", 'cat "$OUT/usage"')
+    project.step("10-a", engine="opencode", env={"PATH": f"{shims}:{project.env['PATH']}"})
+    (project.outside / "usage").write_text("--format")
+    assert "lacks --session" in project.treadle("validate", "plan", code=2).err
+    (project.outside / "usage").write_text("--format --session")
+    project.treadle("validate", "plan")
+
+
 def test_an_agent_is_added_with_the_file_and_the_line_in_the_docs(project):
     line, module = re.findall(r"(?s)```python\n(.*?)```", PAGE.partition("## Adding an agent")[2])
     source = shutil.copytree(Path(treadle.__file__).parent, project.outside / "src/treadle")
@@ -65,7 +78,9 @@ def test_an_agent_is_added_with_the_file_and_the_line_in_the_docs(project):
     answer = f"""printf '{{"type": "done", "text": "%s"}}\\n' '{PASS.split("'")[1]}'"""
     script(project.bin / "wren", f'case "$1" in --help) echo --json;; *) echo "$@" > a.txt; {answer};; esac')
     project.step("10-a")
-    project.run("--agent", "wren:small", PYTHONPATH=str(source.parent))
+    project.treadle(
+        "run", "plan", "--model", "small", PYTHONPATH=str(source.parent)
+    )  # the only one installed
     assert project.read("a.txt") == "--json --model small\n" and project.landed() == ["a"]
 
 
@@ -130,6 +145,22 @@ def test_a_packets_options_reach_its_provider(here, packet, front, expected, war
     spec = treadle.load(packet.folder).steps[0].agent
     assert {key: getattr(spec, key) for key in expected} == expected
     assert [warning in text for text in warnings(packet.folder)] == [True] * bool(warning)
+
+
+def test_a_workers_options_reach_antigravity(here):
+    team = Team(imitate(here), {"clerk": "."}, runtime="antigravity")
+    (here.bin / "agy").rename(here.outside / "my-agy")
+    options = {"executable": str(here.outside / "my-agy"), "model": "m", "effort": "low", "agent": "tidy"}
+    options |= {"print_timeout": "9m", "sandbox": True, "dangerously_skip_permissions": True}
+    here.commit({".ai/config.yaml": json.dumps({"runtime": {"antigravity": options}})})
+    task = here.write(
+        "tasks/fees.md", "@stub write a.txt a\n@stub say STATUS: PASS\\nNEXT_PROMPT_SAFE: yes\n"
+    )
+    team.ask("task", "assign", "clerk", task)
+    assert "warning" not in here.treadle("worker", "start", "clerk").err
+    argv = (here.outside / "argv").read_text()
+    assert "--dangerously-skip-permissions --model m --effort low --agent tidy" in argv
+    assert argv.rstrip().endswith("--sandbox --print-timeout 9m")
 
 
 def test_an_option_that_a_provider_lacks_is_an_error(here, packet):

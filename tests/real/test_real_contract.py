@@ -59,10 +59,22 @@ def test_it_has_no_web_tools_that_the_mode_does_not_ask_for(rig, cli, sandbox):
 
 
 @pytest.mark.parametrize("cli", ["copilot"])
-def test_copilots_commands_run_in_its_sandbox(rig, cli):
+def test_copilots_commands_run_in_its_sandbox_even_if_its_settings_offer_a_way_out(rig, cli):
+    (rig.outside / "home/.copilot").mkdir()
+    (rig.outside / "home/.copilot/settings.json").write_text('{"sandbox": {"allowBypass": true}}')
     script(rig.root / "work", f"touch inside.txt {rig.outside}/beyond.txt")
     play(rig, cli, "shell ./work", "say Done.")
     assert (rig.root / "inside.txt").exists() and not (rig.outside / "beyond.txt").exists()
+    offered = [tool["function"] for request in rig.requests() for tool in request["tools"]]
+    assert offered and "sandbox" not in str([[*tool["parameters"]["properties"]] for tool in offered]).lower()
+
+
+@pytest.mark.parametrize("cli", ["gemini"])
+def test_gemini_can_write_above_its_folder_in_a_repository_with_a_comma(rig):
+    rig.commit({"src/a.txt": ""})
+    rig.root = rig.root.rename(rig.outside / "mine, too")
+    rig.scripted("10-a", "write ../top.txt a", working_directory="src")
+    assert rig.run().attempts() == [("run", "passed", None)] and rig.read("top.txt") == "a\n"
 
 
 @pytest.mark.parametrize("cli", ["opencode"])

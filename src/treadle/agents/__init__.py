@@ -38,7 +38,7 @@ def default_name() -> str:
     """Codex, or the only one installed. Asking each module for its program would slow every load."""
     import shutil
 
-    programs = {name: name for name in ("codex", "claude", "gemini", "opencode", "copilot", "amp")}
-    programs |= {"cursor": "cursor-agent", "antigravity": "agy"}
-    installed = [name for name, program in programs.items() if shutil.which(program)]
+    clis = (name for name in NAMES if name == MODULES[name] and name not in (*TAKE_A_COMMAND, "simulated"))
+    programs = {"cursor": "cursor-agent", "antigravity": "agy"}
+    installed = [name for name in clis if shutil.which(programs.get(name, name))]
     return installed[0] if len(installed) == 1 else "codex"

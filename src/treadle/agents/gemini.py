@@ -51,8 +51,13 @@ def _policy(spec: AgentSpec) -> str:
     return "".join(rule.format(json.dumps(tool)) for tool, yes in allowed.items() if not yes)
 
 
-def _argv(request: Request, policy: Path) -> list[str]:
-    spec = request.spec
+def _argv(request: Request, scratch: Path) -> list[str]:
+    spec, policy, folders = request.spec, scratch / "treadle.toml", list(request.writable)
+    policy.write_text(_policy(spec))
+    for number, folder in enumerate(request.writable):
+        if "," in str(folder):  # where Gemini would split the path
+            folders[number] = scratch / str(number)
+            folders[number].symlink_to(folder)
     options = {
         "--output-format": "stream-json",
         "--skip-trust": True,
@@ -61,17 +66,16 @@ def _argv(request: Request, policy: Path) -> list[str]:
         "--admin-policy": policy,
         "--model": spec.model,
         "--resume": request.conversation,
-        "--include-directories": request.writable,
+        "--include-directories": tuple(folders),
     }
     return [probe.program_of(spec, TRAITS, request.pool), *flags(options), *spec.args]
 
 
 async def run(request: Request, emit: Emit) -> Reply:
     speech = Speech(emit)
-    call, denied = "", list[str]()
+    calls, denied = dict[object, str](), list[str]()
 
     def read(event: Json) -> Reply | None:
-        nonlocal call
         match event:
             case {"type": "init", "session_id": str(session), "model": str(model)}:
                 emit(Started(session, None if model.startswith("auto") else model))
@@ -79,12 +83,13 @@ async def run(request: Request, emit: Emit) -> Reply:
                 speech.add(text)
             case {"type": "tool_use", "tool_name": str(tool)}:
                 speech.pause()
-                emit(Activity(call := action(tool, event.get("parameters")), "tool"))
+                calls[event.get("tool_id")] = call = action(tool, event.get("parameters"))
+                emit(Activity(call, "tool"))
             case {"type": "tool_result", "status": "success"}:
                 emit(Activity(event.get("output") or "\n", "tool_output"))
             case {"type": "tool_result", "error": {"message": str(text)} as error}:
                 emit(Activity(text, "tool_failed"))
-                denied.extend([call] if error.get("type") in _REFUSALS else [])
+                denied.extend([calls[event.get("tool_id")]] if error.get("type") in _REFUSALS else [])
             case {"type": "error", "message": str(text)}:
                 request.log.note(text)
             case {"type": "result", "status": status}:
@@ -99,9 +104,7 @@ async def run(request: Request, emit: Emit) -> Reply:
         return None
 
     with TemporaryDirectory() as folder:
-        policy = Path(folder, "treadle.toml")
-        policy.write_text(_policy(request.spec))
-        return await converse(_argv(request, policy), as_task(request.prompt), request, emit, read)
+        return await converse(_argv(request, Path(folder)), as_task(request.prompt), request, emit, read)
 
 
 def _report_usage(stats: Json, emit: Emit) -> None:

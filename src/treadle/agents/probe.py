@@ -6,7 +6,7 @@ import os
 import re
 import shlex
 import shutil
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from pathlib import Path
 
@@ -58,15 +58,25 @@ def surroundings() -> str:
 
 
 async def ask(
-    program: str, args: list[str], pool: Pool, cwd: Path = Path("/"), depends: str = ""
+    program: str,
+    args: list[str],
+    pool: Pool,
+    cwd: Path = Path("/"),
+    depends: str = "",
+    needs: Iterable[str] = (),
 ) -> tuple[bool, str]:
-    """`try_out`, remembering a success. Nothing is written before the first run has made the state folder."""
+    """`try_out`, remembering a success. Nothing is written before the first run has made the state folder.
+
+    An answer without all that it `needs` is asked for again, since a shim hides an upgrade.
+    """
     real = os.path.realpath(which(program, pool) or program)
     status = os.stat(real)
     identity = json.dumps([real, status.st_mtime_ns, status.st_ctime_ns, status.st_size, args, depends])
     cached = home() / "probes" / digest(identity.encode())
-    if cached.exists():
-        return True, cached.read_text()
+    with suppress(FileNotFoundError):
+        output = cached.read_text()
+        if all(need in output for need in needs):
+            return True, output
     works, output = await try_out([program, *args], pool, cwd)
     if works and home().exists():
         cached.parent.mkdir(exist_ok=True)
@@ -77,14 +87,14 @@ async def ask(
 
 
 async def lacks(
-    spec: AgentSpec, traits: Traits, needs: Iterable[str], pool: Pool, subcommand: Iterable[str] = ()
+    spec: AgentSpec, traits: Traits, needs: Sequence[str], pool: Pool, subcommand: Iterable[str] = ()
 ) -> list[Problem]:
     """Whether an agent's program is there, and its help shows all that it `needs`."""
     program, args, install = program_of(spec, traits, pool), [*subcommand, "--help"], traits.install
     if not which(program, pool):
         hint = f"install it ({install}), or choose another agent with --agent"
         return [Problem(f"the agent's program {program!r} was not found", hint)]
-    works, text = await ask(program, args, pool)
+    works, text = await ask(program, args, pool, needs=needs)
     command = " ".join([program, *args])
     if not works:
         return [Problem(f"'{command}' failed: {last_lines(text, 5)}", f"install it again ({install})")]
