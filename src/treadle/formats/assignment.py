@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from treadle import agents
 from treadle.agents.traits import Capability
-from treadle.formats import promptgrinder
+from treadle.formats import antigravity, promptgrinder
 from treadle.formats.files import Document, Files
 from treadle.formats.load import load_plan
 from treadle.formats.schema import Invalid
@@ -69,7 +69,8 @@ def task_plan(roster: Roster, task: TaskStatus, text: str, feedback: str = "") -
     options |= {"model": settings.get("model")} if ":" not in runtime else {}
     options |= {"sandbox": settings["sandbox"]} if settings.get("sandbox") in get_args(Sandbox) else {}
     plan, problems = bare_plan(task._replace(worktree=str(worktree)), text, options)
-    step, paths = plan.steps[0], worker.paths
+    plan, unread = antigravity.with_options(plan, settings, roster.root)
+    step, paths, problems = plan.steps[0], worker.paths, problems + unread
     step = replace(
         step,
         preamble=(_briefing(roster, task), *step.preamble, *filter(None, [feedback])),
