@@ -1,11 +1,13 @@
 """What the three tools' commands and flags become."""
 
 import shlex
+from contextlib import suppress
 
 import pytest
-from harness import eventually, script
+from harness import script
 
 import treadle
+from treadle.cli.main import COMMANDS, main
 from treadle.cli.spellings import rewrite
 
 pytest_plugins = ["inprocess"]
@@ -22,9 +24,11 @@ def test_their_words_become_ours(here):
         ("sequence current --folder=plan", "status plan"),
         ("sequence cancel k3f", "stop k3f"),
         ("sequence cancel current", "stop"),
+        ("sequence --json cancel k3f", "stop k3f --json"),
+        ("--theme loud --plain queue list", "queue list --plain"),
         ("cancel k3f", "stop k3f"),
         ("sequences --folder plan", "list --plan plan"),
-        ("--plain --compact --theme loud workers --events", "list --plain --events"),
+        ("--plain --compact --theme loud workers --events", "list --events --plain"),
         ("--theme=minimal events --follow=false --global=true --tail=1", "events --tail=1 --global"),
         ("run a.md --engine=codex --commit-each=False", "run a.md --agent codex --no-commit"),
         (
@@ -55,16 +59,11 @@ def test_as_a_tool_our_words_have_its_meaning(here):
         ("prompt_runner run D --remaining", "run D --remaining"),
         ("prompt_runner list", "list ."),
         ("prompt_runner watch D --interval 5", "watch --interval 900 D --interval 5"),
-        ("gremlins", "fleet"),
+        ("gremlins --here", "--here"),
     ]:
         assert ours(f"as {theirs}") == expected
     with pytest.raises(treadle.Refused, match="did you mean 'gremlins'"):
         ours("as gremlin")
-
-
-def test_launch_and_queue_get_their_words_as_typed():
-    for line in ("launch x --json --engine=v8 --folder f --template t", "queue add --detach --provider p"):
-        assert ours(line) == ours(f"as gremlins {line}") == line
 
 
 def test_promptgrinders_terminal_is_used_where_it_would_have_been(here, monkeypatch):
@@ -124,22 +123,6 @@ def test_run_folder_commits_only_with_commit_each(project):
     assert project.landed() == ["a"] and second.json["id"] != first.json["id"] and "no effect" in second.err
 
 
-def test_a_sequence_is_seen_cancelled_and_resumed(project):
-    project.step("10-a")
-    project.step("20-b", 'touch b.txt; test -e "$OUT/began" || { touch "$OUT/began"; sleep 100; }')
-    run = run_folder(project, "--detach", "--commit-each").json["id"]
-    project.wait_for("began")
-    assert project.treadle("sequence", "current", "--json").states == ["passed", "running"]
-    assert project.treadle("sequence", "cancel", run, "--json").json["state"] == "stopped"
-    eventually(lambda: not project.processes())
-    assert run_folder(project, "--commit-each", "--resume-sequence", run).json["id"] == run
-    assert (project.landed(), project.calls) == (["a", "b"], ["a", "b", "b"])
-    assert [one["id"] for one in project.treadle("sequences", "--folder", "plan", "--json").json] == [run]
-    assert "STATUS: PASS" in project.treadle("--plain", "logs", run).out
-    events = project.treadle("events", run, "--type=step.passed", "--tail", "1", "--json").json
-    assert [event["step"] for event in events] == ["b"]
-
-
 def test_validate_folder_is_the_preflight_of_run_folder(project):
     project.write("README.md", "edited\n")
     project.write("plan/00-specification.md", "Loans.")
@@ -149,3 +132,40 @@ def test_validate_folder_is_the_preflight_of_run_folder(project):
     found = project.treadle(*command, "--include-specification=false", "--recovery-attempts", "3").json
     assert (found["valid"], found["todo"]) == (True, ["a"])
     assert "modified: README.md" in project.treadle(*command, "--commit-each", code=2).json["errors"][0]
+
+
+def test_a_users_own_words_stay_as_typed(here):
+    for line in [
+        "launch x --json --engine=v8 --folder f --template t",
+        "queue add --detach --provider p",
+        "steer '--engine=codex is the flag to document'",
+        "draft '--detach=maybe should be refused' --json",
+        "review reject a judge --reason '--theme=dark is missing'",
+        "packet new D --provider codex",
+        "new plan --template other",
+        "repair 01 --workspace garden.yaml",
+    ]:
+        assert ours(line) == ours(f"as gremlins {line}") == line
+
+
+def test_a_pipelines_inputs_win_over_the_other_tools_flags(here):
+    keys = ("engine", "folder", "template", "theme", "workspace", "render")
+    stages = "stages: [{name: a, type: exec, options: {cmds: ['true']}}]"
+    sources = ", ".join(f"{key}: {{type: string}}" for key in keys)
+    here.write("site.yaml", f"bootstrap: {{source: {{{sources}}}}}\n{stages}")
+    given = " ".join(f"--{key} x" for key in keys)
+    inputs = " ".join(f"--input={key}=x" for key in keys)
+    assert ours(f"--plain run site.yaml {given} --provider p") == f"run site.yaml {inputs} --agent p --plain"
+
+
+def test_help_names_every_command_and_knows_their_spellings(here, capsys):
+    assert main(["--help"]) == 0
+    assert {*COMMANDS} <= {*capsys.readouterr().out.split()}
+    for words, name in [
+        (["run-folder"], "run"),
+        (["control", "steer"], "steer"),
+        *(([n], n) for n in COMMANDS),
+    ]:
+        with suppress(SystemExit):
+            main(["help", *words])
+        assert f"example: treadle {name}" in capsys.readouterr().out

@@ -19,6 +19,8 @@ run a.md | --json | --shared-context | --commit-each | --require-clean-git | --r
 run-folder plan | --repo . | --template codex | --engine codex | --recovery-attempts 2 | --sandbox read-only
 run-folder plan | --resume | --fresh | --restart | --no-resume | --resume-sequence k3f | --checkpoint
 run-folder plan | --commit-each | --require-clean-git | --include-specification | --detach | --detach=false
+run-folder plan | --resume=false | --fresh=false | --restart=false | --no-resume=false | --checkpoint=false
+run-folder plan | --commit-each=false | --require-clean-git=false | --include-specification=false
 run-folder plan | --allow-concurrent-worktree | --parallel-worktrees | --parallel-worktrees=false
 validate a.md | --repo . | --engine codex | --render | --json
 validate plan | --repo . | --engine codex | --template codex | --checkpoint | --commit-each
@@ -39,7 +41,7 @@ complete k3f | --json
 fail k3f | --json
 prune | --json
 reconcile | --older-than 2h | --mark-failed | --json
-doctor | --repo . | --terminal iterm | --active | --json
+doctor | --repo . | --terminal terminal | --terminal iterm | --terminal headless | --active | --json
 setup | --dry-run | --yes | --non-interactive | --replace --backup | --json
 defaults | --json
 engines | describe codex | --json
@@ -122,7 +124,13 @@ control events D | --json | --from current
 control view D | --json | --log-mode studio | --tool-output full | --diff stat
 control steer D "Use the parser" | --json | --author me
 control steer "Use the parser" | {BY_FILE}
+control log | garden | {BY_FILE}
+control events | garden | {BY_FILE}
+control view --diff stat | garden | {BY_FILE}
 control contract D 01 | --json
+control contract 01 | {BY_FILE}
+control amend 01 --add-file x --reason why | {BY_FILE}
+control relax 01 --drop contains --confirm --reason why | {BY_FILE}
 control amend D 01 --reason why | --add-file x | --add-command make | --add-path x | --persist | --json
 control relax D 01 --drop contains --confirm --reason why | --persist | --json
 workspace plan ../ops/garden.yaml
@@ -191,11 +199,12 @@ def test_every_command_and_flag_is_parsed(here, monkeypatch, tool):
     here.step("10-a")
     garden = Workspace(here)
     treadle.prepare_workspace(garden.file)
+    treadle.run("plan", agent=here.agent, id="k3f")
     monkeypatch.setattr(Parser, "read", stop_after(Parser.read))
     refused = []
-    for words in lines(TABLES[tool]):
+    for words in ([*start, *line] for line in lines(TABLES[tool]) for start in ([], ["as", tool])):
         try:
-            assert dispatch(["as", tool, *words]) == 0  # help, a version or the like
+            assert dispatch(words) == 0  # help, a version or the like
         except Parsed:
             continue
         except treadle.Refused as error:

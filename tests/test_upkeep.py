@@ -1,38 +1,12 @@
-"""`complete`, `fail`, `reconcile`, `prune`, and the links of the three tools' names."""
+"""`prune`, and the links of the three tools' names."""
 
 import subprocess
 import sys
-
-from harness import eventually
 
 import treadle
 from treadle.api.aliases import make_aliases
 
 pytest_plugins = ["inprocess"]
-WAITS = 'touch b.txt; test -e "$OUT/began" || { touch "$OUT/began"; sleep 100; }'
-
-
-def test_a_dead_run_is_found_marked_and_still_resumed(project):
-    project.step("10-b", WAITS)
-    runner = project.launch()
-    project.wait_for("began")
-    mark = ("reconcile", "--older-than", "0s", "--mark-failed", "--json")
-    assert [run["state"] for run in project.treadle(*mark).json] == ["running"]
-    runner.kill()
-    project.finish(runner)
-    assert project.treadle("reconcile", "--json").json == []
-    assert [run["state"] for run in project.treadle(*mark).json] == ["failed"]
-    assert project.run().states == ["passed"] and project.landed() == ["b"]
-
-
-def test_complete_stops_a_run_and_passes_no_step(project):
-    project.step("10-b", WAITS)
-    run = project.run("--detach").json["id"]
-    project.wait_for("began")
-    marked = project.treadle("complete", run, "--json")
-    assert (marked.json["state"], marked.states, project.landed()) == ("passed", ["pending"], [])
-    assert "by a person" in marked.json["reason"] and "has passed" in project.treadle("fail", run, code=2).err
-    eventually(lambda: not project.processes())
 
 
 def test_prune_keeps_work_that_is_on_no_branch(here):

@@ -7,7 +7,7 @@ from importlib import import_module
 
 from treadle import __version__
 from treadle.cli import output, spellings
-from treadle.plan.capabilities import CAPABILITIES
+from treadle.plan.capabilities import CAPABILITIES, TOOLS
 from treadle.plan.errors import Problem, Refused, TreadleError, suggest
 from treadle.views import documents
 
@@ -15,7 +15,6 @@ from treadle.views import documents
 GROUPS = {
     "Run": {
         "run": ("run", "run a plan, or go on with it"),
-        "launch": ("launch", "start a pipeline in the background"),
         "resume": ("run", "go on with a run, with the options that it had"),
         "stop": ("look", "stop a run; it can be resumed"),
         "approve": ("answers", "say yes to what a run is waiting for"),
@@ -24,22 +23,16 @@ GROUPS = {
         "skip": ("answers", "give a bailed run up"),
         "steer": ("control", "interrupt the agent with a message"),
         "amend": ("control", "add checks to a step, or drop some"),
-        "repair": ("run", "have the agent repair one step"),
         "verify": ("plans", "run a plan's checks on the working tree"),
         "demo": ("demo", "watch a small plan run, with no account"),
     },
     "Look": {
         "status": ("look", "show a run and its steps"),
         "list": ("look", "list the runs"),
-        "fleet": ("fleet", "show all runs, with their stages; bare treadle does too"),
-        "log": ("fleet", "follow a run's logs"),
         "artifacts": ("fleet", "list what a pipeline's stages have made"),
-        "prompt-for-assistant": ("fleet", "print a guide for a coding assistant"),
         "logs": ("look", "show what the agents and checks printed"),
         "events": ("look", "show what happened, in order"),
-        "terminals": ("terminals", "list or close the windows that follow runs"),
         "watch": ("control", "follow runs full-screen, and answer them"),
-        "view": ("control", "change how much a live run shows"),
         "diff": ("look", "show the changes of a run, a step or an attempt"),
         "report": ("report", "write a run's report, as HTML or Markdown"),
         "audit": ("finish", "list commits with their proofs, and check them again"),
@@ -51,30 +44,12 @@ GROUPS = {
         "plan": ("plans", "show a plan's steps"),
         "discover": ("roles", "write roles that fit the repository, and propose its checks"),
         "roles": ("roles", "have an agent advise on the roles, and apply what you choose"),
-        "schema": ("writing", "print a JSON Schema for an editor"),
-        "completion": ("completion", "print a shell's completion script"),
-    },
-    "Packets": {
-        "init": ("authoring", "make the config home and its profiles"),
-        "packet": ("packet", "make, lint, check or explain a packet"),
-        "prompt": ("authoring", "add a prompt"),
-        "repo": ("authoring", "add a repository"),
-        "profile": ("authoring", "list or make profiles"),
-        "template": ("authoring", "list the templates"),
-        "checklist": ("authoring", "write each contract as a checklist"),
-        "workspace": ("workspace", "prepare or check private clones for a packet"),
-        "start": ("workspace", "run a workspace's packet in the background"),
-        "agent-control": ("agent_control", "for an agent: say what comes next"),
     },
     "Finish": {
         "land": ("finish", "bring a run into the current branch, or open its pull request"),
         "close": ("finish", "free a run's worktrees, and hide it"),
         "rm": ("finish", "delete a run"),
         "clean": ("finish", "free what ended runs hold"),
-        "prune": ("upkeep", "free what finished runs of slices hold, everywhere"),
-        "reconcile": ("upkeep", "find the runs that died or went quiet"),
-        "complete": ("upkeep", "mark a run as passed, by hand"),
-        "fail": ("upkeep", "mark a run as failed, by hand"),
     },
     "Team": {
         "worker": ("workers", "list, start, pause or reset named workers"),
@@ -82,6 +57,7 @@ GROUPS = {
         "review": ("tasks", "see a task's evidence, and accept or reject it"),
         "queue": ("queue", "add to the queue, and arrange it"),
         "scheduler": ("queue", "start what is in the queue"),
+        "workspace": ("workspace", "prepare or check private clones for a packet"),
     },
     "Machine": {
         "setup": ("machine", "make the state folder and your config file"),
@@ -90,7 +66,40 @@ GROUPS = {
         "engines": ("engines", "list the agents, and what each can do"),
     },
 }
-COMMANDS = {name: entry for group in GROUPS.values() for name, entry in group.items()}
+#: `--help` only names these.
+RARER = {
+    "PromptGrinder's": {
+        "prune": ("upkeep", "free what finished runs of slices hold, everywhere"),
+        "reconcile": ("upkeep", "find the runs that died or went quiet"),
+        "complete": ("upkeep", "mark a run as passed, by hand"),
+        "fail": ("upkeep", "mark a run as failed, by hand"),
+        "terminals": ("terminals", "list or close the windows that follow runs"),
+    },
+    "Prompt Runner's": {
+        "init": ("authoring", "make the config home and its profiles"),
+        "packet": ("packet", "make, lint, check or explain a packet"),
+        "prompt": ("authoring", "add a prompt"),
+        "repo": ("authoring", "add a repository"),
+        "profile": ("authoring", "list or make profiles"),
+        "template": ("authoring", "list the templates"),
+        "checklist": ("authoring", "write each contract as a checklist"),
+        "start": ("workspace", "run a workspace's packet in the background"),
+        "repair": ("run", "have the agent repair one step"),
+        "view": ("control", "change how much a live run shows"),
+        "agent-control": ("agent_control", "for an agent: say what comes next"),
+    },
+    "gremlins'": {
+        "launch": ("launch", "start a pipeline in the background"),
+        "fleet": ("fleet", "show all runs, with their stages; bare treadle does too"),
+        "log": ("fleet", "follow a run's logs"),
+        "prompt-for-assistant": ("fleet", "print a guide for a coding assistant"),
+    },
+    "For your tools": {
+        "schema": ("writing", "print a JSON Schema for an editor"),
+        "completion": ("completion", "print a shell's completion script"),
+    },
+}
+COMMANDS = {name: entry for group in (GROUPS | RARER).values() for name, entry in group.items()}
 
 
 def usage() -> list[str]:
@@ -100,18 +109,22 @@ def usage() -> list[str]:
         "Run a plan through coding agents, and commit only what passed its checks.",
     ]
     for group, commands in GROUPS.items():
-        lines += ["", group, *(f"  {name:<14} {summary}" for name, (_, summary) in commands.items())]
-    lines += [
+        lines += ["", group, *(f"  {name:<10} {summary}" for name, (_, summary) in commands.items())]
+    return [
+        *lines,
         "",
-        "With another tool's words and defaults: treadle as promptgrinder|prompt_runner|gremlins ...",
+        *(f"{group + ':':<17}{' '.join(commands)}" for group, commands in RARER.items()),
+        f"With another tool's words and defaults: treadle as {'|'.join(TOOLS)} ...",
+        "",
+        "New here? Try: treadle demo",
+        "For a command's flags: treadle COMMAND --help",
     ]
-    return [*lines, "", "New here? Try: treadle demo", "For a command's flags: treadle COMMAND --help"]
 
 
 def dispatch(argv: list[str]) -> int:
-    name, *rest = spellings.rewrite(argv) or ["fleet", *argv]
-    if name == "help" and rest:
-        name, rest = rest[0], ["--help"]
+    name, *rest = spellings.rewrite(argv) or ["fleet"]
+    if name == "help" and rest and not rest[0].startswith("-"):
+        return dispatch([*rest, "--help"])
     if name in ("help", "-h", "--help"):
         output.lines(usage())
         return 0
@@ -124,22 +137,20 @@ def dispatch(argv: list[str]) -> int:
         return 0
     if name not in COMMANDS:
         if not name.startswith("-") and not _is_run(name):
-            raise Refused(Problem(f"unknown command {name!r}", suggest(name, COMMANDS)))
+            near = suggest(name, COMMANDS)
+            hint = near if near.endswith("?") else "see them all: treadle --help"
+            raise Refused(Problem(f"unknown command {name!r}", hint))
         name, rest = "fleet", [name, *rest]
-    if name in ("run", "validate", "plan") or (name == "resume" and "--graft" in " ".join(rest)):
-        from treadle.cli.inputs import gathered
-
-        rest = gathered(rest)
     module = import_module(f"treadle.cli.{COMMANDS[name][0]}")
     code: int = getattr(module, f"{name.replace('-', '_')}_command")(rest)
     return code
 
 
 def _is_run(word: str) -> bool:
-    from treadle.journal import database, queries
+    from treadle.journal import database, queries, workspaces
 
     with database.connect() as db:
-        return len(word) > 2 and bool(queries.ids_with_prefix(db, word))
+        return len(word) > 2 and bool(queries.ids_with_prefix(db, word) or workspaces.named(db, word))
 
 
 def main(argv: list[str]) -> int:

@@ -28,6 +28,26 @@ _COMMANDS: dict[tuple[str, ...], list[str]] = {
     ("control", "relax"): ["amend"],
     **{("workspace", name): [name] for name in ("start", "status", "watch", "stop")},
 }
+#: These load a packet. For the others, a workspace stands for its latest run.
+_TAKE_A_PACKET = ("run", "start", "plan", "validate", "verify")
+_TAKE_A_WORKSPACE = (*_TAKE_A_PACKET, "resume", "status", "stop", "watch", "events", "view", "steer", "amend")
+#: These take that tool's defaults.
+_FOLDER_COMMANDS = {"run-folder": "run", "validate-folder": "validate"}
+_RUNNING = (*_TAKE_A_PACKET, *_FOLDER_COMMANDS, "resume", "repair")
+#: Their words are the user's, whatever they look like.
+_AS_TYPED = ("launch", "queue")
+#: These may come before the command.
+_GLOBAL = ("--json", "--plain", "--compact", "--theme")
+#: Flags with a value: our name for each, and the commands that have it. To any other it is just a word.
+_FLAGS: dict[str, tuple[str, tuple[str, ...]]] = {
+    "--engine": ("--agent", _RUNNING),
+    "--provider": ("--agent", _RUNNING),
+    "--folder": ("--plan", ("list", "status", "stop")),
+    "--repo": ("--repo", tuple(_FOLDER_COMMANDS)),
+    "--resume-sequence": ("--resume-sequence", tuple(_FOLDER_COMMANDS)),
+    "--workspace": ("--workspace", _TAKE_A_WORKSPACE),
+    "--packet": ("--packet", _TAKE_A_WORKSPACE),
+}
 #: Flags that choose among values, and our words for each.
 _CHOICES: dict[str, dict[str, list[str]]] = {
     "--template": {"codex": []},
@@ -35,13 +55,6 @@ _CHOICES: dict[str, dict[str, list[str]]] = {
     "--runtime-store": {"file": [], "memory": ["--embedded"], "noop": ["--embedded"]},
     "--committer": {"git": ["--commit"], "noop": ["--no-commit"]},
 }
-#: Their own flags are spelt like some of these, and mean something else; or their words are the user's.
-_AS_TYPED = ("packet", "profile", "prompt", "repo", "agent-control", "launch", "queue")
-#: These load a packet. For the others, a workspace stands for its latest run.
-_TAKE_A_PACKET = ("run", "start", "plan", "validate", "verify")
-#: These take that tool's defaults.
-_FOLDER_COMMANDS = {"run-folder": "run", "validate-folder": "validate"}
-_FLAGS = {"--engine": "--agent", "--folder": "--plan", "--provider": "--agent"}
 _SAME = """--resume --fresh --require-clean-git --detach --dry-run --shared-context --rollback-on-failure
 --render --events --follow --global --json --plain --parallel-worktrees"""
 #: Each switch, and our words for it when it is true and when it is false.
@@ -74,7 +87,7 @@ def rewrite(argv: list[str]) -> list[str]:
     if tool not in TOOLS:
         raise Refused(Problem("write it as: treadle as TOOL COMMAND [ARGS]", suggest(tool, TOOLS)))
     if tool == "gremlins":
-        return argv or ["fleet"]  # each of its words means the same here
+        return rewrite(argv)  # each of its words means the same here
     if tool == "prompt_runner":
         return as_tool.prompt_runner(rewrite(argv) or ["help"])
     words = _rewrite(argv, as_tool.promptgrinder) or ["help"]
@@ -83,24 +96,25 @@ def rewrite(argv: list[str]) -> list[str]:
 
 
 def _rewrite(argv: list[str], with_defaults: Callable[[list[str], dict[str, bool]], Words]) -> list[str]:
-    if argv[:1] and argv[0] in _AS_TYPED:
+    argv = _command_first(argv)
+    if not argv or argv[0].startswith("-") or argv[0] in _AS_TYPED:
         return argv
-    words, switches, rest = _split(argv)
-    if not words:
-        return []
-    if words[0] == "sequence" and "current" in words:
-        words.remove("current")
+    if argv[0] in ("sequence", "control", "workspace"):
+        argv[1:] = _command_first(argv[1:])
+    if argv[0] == "sequence" and "current" in argv:
+        argv.remove("current")
     for spelling, ours in _COMMANDS.items():
-        if tuple(words[: len(spelling)]) == spelling:
-            words = ours + words[len(spelling) :]
+        if tuple(argv[: len(spelling)]) == spelling:
+            argv = ours + argv[len(spelling) :]
             break
-    if words[0] == "control":
-        raise Refused(
-            Problem(
-                "unknown control command",
-                suggest("".join(words[1:2]), (k[1] for k in _COMMANDS if k[0] == "control")),
-            )
-        )
+    if argv[0] == "control":
+        known = (spelling[1] for spelling in _COMMANDS if spelling[0] == "control")
+        raise Refused(Problem("write it as: treadle control COMMAND", suggest("".join(argv[1:2]), known)))
+    if argv[0] in ("run", "validate", "plan") or (argv[0] == "resume" and "--graft" in " ".join(argv)):
+        from treadle.cli.inputs import gathered
+
+        argv = [argv[0], *gathered(argv[1:])]  # first, since an input may be called `engine` or `theme`
+    words, switches, rest = _split(argv)
     words, switches = with_defaults(_with_workspace(words), switches)
     if words[0] in _FOLDER_COMMANDS:
         words, switches = _with_folder_settings(words, switches)
@@ -108,8 +122,21 @@ def _rewrite(argv: list[str], with_defaults: Callable[[list[str], dict[str, bool
         words.remove("--plan")
     if switches.get("--allow-concurrent-worktree"):
         output.note("warning: --allow-concurrent-worktree has no effect: a checkout has one run at a time")
-    theirs = [word for flag, on in switches.items() if (word := _SWITCHES[flag][not on])]
-    return [*words, *theirs, *rest]
+    return [*words, *_ours(switches), *rest]
+
+
+def _command_first(argv: list[str]) -> list[str]:
+    """The flags that came before the command go after it."""
+    at = 0
+    while argv[at:] and argv[at].partition("=")[0] in _GLOBAL:
+        at += 1 + (argv[at] == "--theme")
+    end = argv.index("--", at) if "--" in argv[at:] else len(argv)
+    _, switches, _ = _split(["", *argv[:at]])
+    return [*argv[at:end], *_ours(switches), *argv[end:]]
+
+
+def _ours(switches: dict[str, bool]) -> list[str]:
+    return [word for flag, on in switches.items() if (word := _SWITCHES[flag][not on])]
 
 
 def _split(argv: list[str]) -> tuple[list[str], dict[str, bool], list[str]]:
@@ -119,17 +146,19 @@ def _split(argv: list[str]) -> tuple[list[str], dict[str, bool], list[str]]:
     todo = argv[::-1]
     while todo and todo[-1] != "--":
         flag, equals, value = (word := todo.pop()).partition("=")
-        if flag in _SWITCHES:
+        if flag in _FLAGS and argv[0] in _FLAGS[flag][1]:
+            words += [_FLAGS[flag][0], *([value] if equals else [])]
+        elif len(word.split()) > 1:  # a sentence, though it may begin like a flag
+            words.append(word)
+        elif flag in _SWITCHES:
             if equals and value.lower() not in _TRUTHS:
                 raise Refused(Problem(f"{flag} can be =true or =false, not {value!r}"))
             switches[flag] = not equals or _TRUTHS[value.lower()]
-        elif flag in _CHOICES:
+        elif flag in _CHOICES and (flag in _GLOBAL or argv[0] in _RUNNING):
             value = value if equals or not todo else todo.pop()
             if value not in _CHOICES[flag]:
                 raise Refused(Problem(f"{flag} can only be {' or '.join(map(repr, _CHOICES[flag]))}"))
             words += _CHOICES[flag][value]
-        elif flag in (*_FLAGS, "--repo", "--resume-sequence", "--workspace", "--packet"):
-            words += [_FLAGS.get(flag, flag), *([value] if equals else [])]
         else:
             words.append(word)
     return words, switches, todo[::-1]
@@ -137,7 +166,7 @@ def _split(argv: list[str]) -> tuple[list[str], dict[str, bool], list[str]]:
 
 def _with_workspace(words: list[str]) -> list[str]:
     """`--workspace FILE [--packet DIR]`, as the command's first operand."""
-    if "--workspace" not in words:
+    if "--workspace" not in words or words[0] not in _TAKE_A_WORKSPACE:
         return words
     from treadle.api.find import find_workspace
     from treadle.journal.database import connect

@@ -63,7 +63,7 @@ def terminals_command(argv: list[str]) -> int:
     args = parser.read(argv)
     if (args.action == "kill" and not args.all) != bool(args.which):
         raise Refused(Problem("write it as: treadle terminals kill N, or treadle terminals kill --all"))
-    kills = args.action == "kill" or args.all
+    kills = args.action == "kill" or (args.all and not args.action)
     found = terminals.close_terminals(args.which) if kills else terminals.list_terminals()
     if args.json:
         output.document([{"run": one.run, "terminal": one.terminal, "title": one.title} for one in found])
