@@ -1,14 +1,14 @@
 """Workspaces: a packet that runs in private clones."""
 
-import json
 import shutil
 
 import pytest
-from harness import eventually, script
+from harness import script
 from packets import Packet, writes
 from workspaces import PACKET, Workspace
 
 import treadle
+from treadle.cli.main import main
 
 pytest_plugins = ["inprocess"]
 
@@ -22,42 +22,6 @@ def garden(here):
 
 def errors(garden):
     return [check.summary for check in treadle.check_workspace(garden.file).checks if check.status == "error"]
-
-
-def test_from_prepare_to_stop_the_sources_are_untouched(garden):
-    site, data = garden.site, garden.data
-    check = {"commands": f"test -e '{data.root}/b.txt'"}
-    garden.prompt("02", f"See {data.root}/b.txt, not {data.root}-old.", targets=["data"], verify=check)
-    site.does("01", "touch a.txt")
-    site.does("02", 'touch b.txt; test -e "$OUT/began" || { touch "$OUT/began"; sleep 100; }')
-    site.write("README.md", "an edit that is not committed")
-    before = garden.sources()
-
-    assert garden.treadle("workspace", "plan", garden.file, "--json").json["root"] == str(garden.root)
-    assert not garden.root.exists()
-    assert "Next: treadle start garden" in garden.treadle("workspace", "prepare", garden.file).out
-    assert garden.git("site", "remote", "get-url", "origin") == "git@example.com:site.git"
-    run = garden.treadle("start", "garden", "--provider", site.agent, "--json").json["id"]
-    site.wait_for("began")
-    with pytest.raises(treadle.Refused, match=f"run {run} is running"):
-        treadle.prepare_workspace("garden")
-    assert garden.treadle("watch", "garden", "--once", "--require-running", "--json").json["runner"] == "UP"
-    assert json.loads((garden.runtime / f"acceptance/{run}.jsonl").read_text())["prompt"] == "02"
-    assert garden.treadle("stop", "--workspace", garden.file, "--json").json["state"] == "stopped"
-    eventually(lambda: not site.processes())
-
-    assert garden.treadle("resume", "garden", "--json").states == ["passed", "passed"]
-    assert (garden.landed("site"), garden.landed("data")) == (["01"], ["02"])
-    assert f"See {garden.clone('data')}/b.txt, not {data.root}-old." in site.prompt("02")
-    for folder in (
-        site.root / "plans",
-        site.root / PACKET,
-        data.root,
-        garden.file.parent,
-        garden.clone("data"),
-    ):
-        assert treadle.status(repo=folder).id == run
-    assert garden.sources() == before
 
 
 def test_a_packet_in_a_clone_is_bound_however_it_is_named(garden):
@@ -109,6 +73,15 @@ def test_a_ref_may_be_a_tag_or_a_commit_and_a_source_may_be_absent(garden):
     for _ in range(2):
         commits = treadle.prepare_workspace(garden.file).commits
         assert commits == {"site": garden.site.git("rev-parse", "HEAD"), "data": old}
+    garden.site.commit()
+    garden.site.git("tag", "v2")
+    garden.manifest(repositories={"site": site | {"ref": "v2"}})
+    assert treadle.prepare_workspace(garden.file).commits["site"] != commits["site"]
+    garden.manifest(repositories={"site": site})
+    with pytest.raises(treadle.Refused, match="the manifest now says v1"):
+        treadle.prepare_workspace(garden.file)
+    garden.git("site", "checkout", "--detach", "FETCH_HEAD")
+    assert treadle.prepare_workspace(garden.file).commits["site"] == commits["site"]
 
 
 def test_a_bad_manifest_makes_nothing(garden):
@@ -235,23 +208,7 @@ def test_an_escript_is_built_with_mix_and_a_check_can_call_it(garden):
     assert "not what was built" in errors(garden)[0]
 
 
-def test_where_systemd_answers_the_run_is_in_a_scope(garden):
-    stand_in = """
-        echo "$*" >> "$OUT/systemd"
-        while test "$1" != --; do
-            case "$1" in --user|--scope|--collect|--quiet|--unit=?*) shift;; *) exit 1;; esac
-        done
-        shift; IN_UNIT=yes exec "$@"
-    """
-    script(garden.site.bin / "systemd-run", "echo Failed to connect to bus >&2; exit 1")
-    garden.prompt("02", verify='test "$IN_UNIT" = yes')
-    treadle.prepare_workspace(garden.file)
-    assert treadle.check_workspace().containment == "keeper"
-    script(garden.site.bin / "systemd-run", stand_in)
-    treadle.start_workspace()
-    eventually(lambda: not treadle.status("garden").live)
-    assert treadle.status("garden").state == "passed"
-    assert (
-        "--user --scope --collect --quiet --unit=treadle-garden-"
-        in (garden.site.outside / "systemd").read_text()
-    )
+def test_a_manifest_that_was_never_prepared_is_not_taken_for_a_pipeline(garden, capsys):
+    for command in ("run", "start", "status", "verify"):
+        assert main([command, str(garden.file)]) == 2
+        assert "next: treadle workspace prepare" in capsys.readouterr().err

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
@@ -32,7 +33,7 @@ def find_run(db: Connection, word: StrPath | None, repo: StrPath | None = None) 
     place = name or ("." if repo is None and Path(MANIFEST).exists() else None)
     own = _latest(db, place, repo)
     if name:
-        space = workspaces.named(db, name)
+        space = named_workspace(db, name)
     else:
         space = None if own else workspaces.around(db, Path(repo or ".").resolve())
     if found := [run for run in (own, space and workspaces.latest_run(db, space)) if run]:
@@ -67,15 +68,25 @@ def _latest(db: Connection, name: str | None, repo: StrPath | None) -> str | Non
     return None
 
 
+def named_workspace(db: Connection, word: str) -> workspaces.Prepared | None:
+    """By its id or its manifest. A manifest that was never prepared is not to be taken for a pipeline."""
+    space = workspaces.named(db, name := os.path.expanduser(word))
+    is_yaml = not space and name.lower().endswith((".yaml", ".yml")) and os.path.isfile(name)
+    if is_yaml and re.search(rb"(?m)^\W*schema\W+prompt_runner\.workspace/", Path(name).read_bytes()):
+        raise Refused(Problem("it has not been prepared", f"next: treadle workspace prepare {name}", name))
+    return space
+
+
 def find_workspace(db: Connection, word: StrPath | None) -> workspaces.Prepared:
     """`word` is its id or its manifest. Left out, it is the one that the current folder belongs to."""
-    name = word and os.path.expanduser(word)
-    if space := workspaces.named(db, name) if name else workspaces.around(db, Path.cwd()):
+    name = os.fspath(word or "")
+    if space := named_workspace(db, name) if name else workspaces.around(db, Path.cwd()):
         return space
-    if name and os.path.isfile(name):
-        raise Refused(Problem("it has not been prepared", f"next: treadle workspace prepare {name}", name))
     cause = f"no workspace has the id {name!r}" if name else "this folder belongs to no workspace"
-    raise Refused(Problem(cause, suggest(name or "", (space.id for space in workspaces.every(db)))))
+    known = [space.id for space in workspaces.every(db)]
+    raise Refused(
+        Problem(cause, suggest(name, known) if known else "make one: treadle workspace prepare FILE")
+    )
 
 
 def find_run_and_step(

@@ -1,12 +1,12 @@
 """Workspaces. Each function takes a workspace's manifest or its id; left out, the current folder's."""
 
 import json
-import os
 from pathlib import Path
 from typing import Any, Unpack
 
 from treadle.api.detach import detach
 from treadle.api.find import find_workspace
+from treadle.api.look import status
 from treadle.api.options import Options, StrPath
 from treadle.api.waiting import wait_for
 from treadle.formats.packets.workspace import Workspace, read_workspace
@@ -16,7 +16,7 @@ from treadle.journal.records import RunStatus
 from treadle.journal.workspaces import Prepared
 from treadle.plan.errors import Problem, Refused
 from treadle.team import workspaces as spaces
-from treadle.team.workspace_doctor import IN_SCOPE, Diagnosis, diagnose
+from treadle.team.workspace_doctor import Diagnosis, diagnose
 
 
 def _read(workspace: StrPath | None) -> tuple[Workspace, Prepared]:
@@ -68,28 +68,27 @@ def import_state(workspace: StrPath | None, packet: StrPath, *, source: StrPath 
         return spaces.import_state(db, space, folder, Path(source).expanduser() if source else None)
 
 
+def ready_workspace(workspace: StrPath | None = None) -> Prepared:
+    """Raises `Refused` with the errors that the doctor finds."""
+    with connect() as db:
+        space = find_workspace(db, workspace)
+    if errors := [check for check in check_workspace(space.manifest).checks if check.status == "error"]:
+        raise Refused(*(Problem(check.summary, file=check.id) for check in errors))
+    return space
+
+
 def start_workspace(
     name: StrPath | None = None, packet: StrPath | None = None, **options: Unpack[Options]
 ) -> RunStatus:
     """Run its packet in the background, if the doctor finds no error."""
-    with connect() as db:
-        space = find_workspace(db, name)
-    found = check_workspace(space.manifest)
-    if not found.ready:
-        raise Refused(
-            *(Problem(check.summary, file=check.id) for check in found.checks if check.status == "error")
-        )
-    unit = f"--unit=treadle-{space.id}-{os.urandom(3).hex()}"
-    under = (*IN_SCOPE, unit, "--") if found.containment == "systemd_user" else ()
+    space = ready_workspace(name)
     options["workspace"] = space.root
-    return detach(spaces.packet_of(space, packet), under=under, **options)
+    return detach(spaces.packet_of(space, packet), **options)
 
 
 def keep_sample(run: str | None, sample: dict[str, object]) -> None:
-    """If the run is a workspace's latest, add what `watch` saw to the record of it."""
-    with connect() as db:
-        for space in workspaces.every(db):
-            if run and workspaces.latest_run(db, space) == run:
-                (folder := Path(space.runtime_root, "acceptance")).mkdir(parents=True, exist_ok=True)
-                with open(folder / f"{run}.jsonl", "a") as file:
-                    file.write(json.dumps(sample) + "\n")
+    """If the run is a workspace's, add what `watch` saw to the record of it."""
+    if run and (space := workspaces.holding(Path(status(run).repo))):
+        (folder := Path(space.runtime_root, "acceptance")).mkdir(parents=True, exist_ok=True)
+        with open(folder / f"{run}.jsonl", "a") as file:
+            file.write(json.dumps(sample) + "\n")

@@ -3,14 +3,11 @@
 from argparse import Namespace
 
 from treadle.api import workspaces
-from treadle.api.find import find_workspace
 from treadle.cli import output
-from treadle.cli.flags import add_run_flags, run_options
+from treadle.cli.flags import add_run_flags
 from treadle.cli.parser import Parser
-from treadle.cli.run import show_detached, start
-from treadle.cli.terminals import check_terminal
+from treadle.cli.run import start
 from treadle.cli.workspace_words import in_workspace
-from treadle.journal.database import connect
 from treadle.plan.errors import Problem, Refused
 from treadle.views import documents
 from treadle.views.text import counted, table
@@ -51,7 +48,8 @@ def workspace_command(argv: list[str]) -> int:
             {"id": space.id, "run": run and run.id, "state": run and run.state, "root": space.root}
             for space, run in workspaces.list_workspaces()
         ]
-        return _show(args, rows, table([[str(cell or "-") for cell in row.values()] for row in rows]))
+        lines = table([[str(cell or "-") for cell in row.values()] for row in rows])
+        return _show(args, rows, lines or ["No workspace is prepared. Next: treadle workspace prepare FILE"])
     plan = workspaces.plan_workspace(args.name)
     lines = table(
         [[name, r["path"], f"{r['ref']} of {r['from']}"] for name, r in plan["repositories"].items()]
@@ -70,18 +68,16 @@ def start_command(argv: list[str]) -> int:
     example: treadle start garden --remaining
     """
     parser = Parser("start", start_command.__doc__)
-    parser.add_argument("name", nargs="?", metavar="WORKSPACE", help=_HELP)
-    parser.add_argument("steps", nargs="*", default=[], metavar="STEP", help="only these prompts")
+    parser.add_argument("words", nargs="*", metavar="WORKSPACE [STEP]", help=f"{_HELP}, and any steps to run")
     parser.add_argument("--packet", metavar="DIR", help="(default: the one that its manifest names)")
     add_run_flags(parser)
+    parser.set_defaults(detach=True, run=None)
     args = parser.read(argv)
-    args.only = args.steps or None
-    if args.dry_run:
-        with connect() as db:
-            manifest = find_workspace(db, args.name).manifest
-        return start(in_workspace([manifest], args), args)
-    check_terminal(args)
-    return show_detached(workspaces.start_workspace(args.name, args.packet, **run_options(args)), args)
+    packet, *steps = in_workspace(args.words, args, must=True)
+    args.only = steps or None
+    if not args.dry_run:
+        workspaces.ready_workspace(args.manifest)
+    return start([packet], args)
 
 
 def _show(args: Namespace, document: object, lines: list[str]) -> int:

@@ -57,6 +57,11 @@ def read(root: Path) -> Prepared | None:
         raise Refused(Problem("this file is damaged", hint, str(root / LOCK))) from None
 
 
+def holding(path: Path) -> Prepared | None:
+    """The one in whose clones a path is."""
+    return next(filter(None, (read(above.parent) for above in path.parents if above.name == "repos")), None)
+
+
 def register(db: Connection, space: Prepared) -> None:
     new = Path(space.root, f"{LOCK}.new")
     new.write_text(json.dumps({"schema": _SCHEMA, **space._asdict()}, indent=2) + "\n")

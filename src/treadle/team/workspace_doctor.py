@@ -1,6 +1,5 @@
 """Whether a workspace is fit to be started, and what will contain its run."""
 
-import asyncio
 import os
 from collections.abc import Iterator
 from pathlib import Path
@@ -14,11 +13,9 @@ from treadle.journal import workspaces
 from treadle.plan.capabilities import CAPABILITIES, RELEASES
 from treadle.plan.digest import file_digest
 from treadle.plan.errors import Refused, some, suggest
-from treadle.process.pool import CannotStart, Job, Pool
+from treadle.process.pool import Pool
+from treadle.process.scope import systemd_answers
 from treadle.team.workspaces import packet_of, shown
-
-#: A scope, unlike a service, keeps the caller's environment and pipes, so no secret goes on a command line.
-IN_SCOPE = ("systemd-run", "--user", "--scope", "--collect", "--quiet")
 
 
 class Checked(NamedTuple):
@@ -43,7 +40,7 @@ async def diagnose(keys: Workspace, planned: workspaces.Prepared) -> Diagnosis:
             for name, wanted in keys.repositories.items():
                 checks += await _clone(pool, space.clone(name), wanted, again)
             checks += _contents(space, again)
-        systemd = await _systemd_answers(pool)
+    systemd = systemd_answers()
     how = (
         "a systemd scope, and the keeper" if systemd else "the keeper alone: no systemd user manager answers"
     )
@@ -121,11 +118,3 @@ def _contents(space: workspaces.Prepared, again: str) -> Iterator[Checked]:
     yield from [Checked("packet", "error", str(p)) for p in problems] or [
         Checked("packet", "ok", space.packet)
     ]
-
-
-async def _systemd_answers(pool: Pool) -> bool:
-    try:
-        async with asyncio.timeout(10):
-            return not await pool.stream(Job([*IN_SCOPE, "--", "true"], Path("/")), lambda _: None)
-    except (CannotStart, TimeoutError):
-        return False

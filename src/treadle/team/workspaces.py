@@ -50,6 +50,7 @@ async def prepare(db: Connection, keys: Workspace, space: Prepared) -> Prepared:
             if name in old:
                 await _advance(repo, wanted)
             await repo.git("config", "remote.origin.url", wanted.remote)
+            await repo.git("config", "treadle.ref", wanted.ref)
             commits[name] = await repo.git("rev-parse", "HEAD")
         built = {one.id: await _build(pool, space, one) for one in keys.contracts.artifacts}
         space = space._replace(commits=commits, artifacts=built)
@@ -119,14 +120,17 @@ async def _advance(repo: Repo, wanted: Repository) -> None:
         repo.root,
         f"{repo.root.name} cannot be fetched",
     )
-    if await repo.is_ancestor("FETCH_HEAD", "HEAD"):
-        return
-    if not await repo.is_ancestor("HEAD", "FETCH_HEAD"):
+    head, was = await repo.head(), (await repo.run("config", "treadle.ref")).out.strip()
+    if await repo.is_ancestor("HEAD", "FETCH_HEAD"):
+        await repo.git("merge", "--quiet", "--ff-only", "--no-overwrite-ignore", "FETCH_HEAD")
+    elif head and not head.branch and os.fsdecode(was) != wanted.ref:
+        cause = f"the manifest now says {wanted.ref}, and the clone {repo.root} has commits that it lacks"
+        raise Refused(Problem(cause, "to leave them, in the clone: git checkout --detach FETCH_HEAD"))
+    elif not await repo.is_ancestor("FETCH_HEAD", "HEAD"):
         cause = (
             f"the clone {repo.root} and {shown(cloned_from(wanted))} each have commits that the other lacks"
         )
         raise Refused(Problem(cause, "join them in the clone: git rebase FETCH_HEAD"))
-    await repo.git("merge", "--quiet", "--ff-only", "--no-overwrite-ignore", "FETCH_HEAD")
 
 
 async def _build(pool: Pool, space: Prepared, artifact: Artifact) -> str:
