@@ -4,27 +4,26 @@ import gc
 import json
 import os
 import sys
-from collections.abc import Sequence
+from pathlib import Path
 from typing import Unpack
 
 from treadle.api.look import status
 from treadle.api.options import Options, PlanSource, StrPath, as_paths
+from treadle.journal import workspaces
 from treadle.journal.records import Event, RunStatus
 from treadle.plan.errors import Problem, Refused
 from treadle.process.daemon import start_runner
+from treadle.process.scope import in_scope
 
 
 def detach(
-    plan: PlanSource | None = None,
-    *,
-    run: StrPath | None = None,
-    under: Sequence[str] = (),
-    **options: Unpack[Options],
+    plan: PlanSource | None = None, *, run: StrPath | None = None, **options: Unpack[Options]
 ) -> RunStatus:
-    """Start `run`, or with no plan `resume`, in the background. This returns once the run has started.
-
-    `under` is a command that starts the runner, as `nice` would.
-    """
+    """Start `run`, or with no plan `resume`, in the background. This returns once the run has started."""
+    places = [status(run, repo=options.get("repo")).repo] if plan is None else as_paths(plan)
+    root = options.get("workspace")
+    space = workspaces.read(Path(root)) if root else workspaces.holding(Path(*places[:1]).resolve())
+    under = in_scope(space.id) if space else []
     request = {
         "plan": None if plan is None else as_paths(plan),
         "run": run,

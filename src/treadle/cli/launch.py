@@ -11,6 +11,7 @@ from treadle.cli.inputs import gathered, named_repo
 from treadle.cli.look import show_status
 from treadle.cli.parser import Parser
 from treadle.cli.run import EXITS, show_detached, start, trusting
+from treadle.cli.terminals import check_terminal
 from treadle.plan.errors import Problem, Refused
 from treadle.views import documents
 from treadle.views.text import table
@@ -42,8 +43,9 @@ def launch_command(argv: list[str]) -> int:
     if not (name := args.pipeline or args.name):
         raise Refused(Problem("no pipeline was named", "see them: treadle launch --list"))
     plan = [list_pipelines(name, repo=args.repo)[0].source]
-    if args.dry_run:
+    if args.dry_run or args.queue:
         return start(plan, args)
+    check_terminal(args)
     run = trusting(lambda: detach(plan, **run_options(args)), args)
     quiet = args.print_id or args.print_id_only
     if quiet:

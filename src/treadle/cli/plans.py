@@ -115,7 +115,8 @@ def verify_command(argv: list[str]) -> int:
     parser.add_argument("--packet", metavar="DIR", help="for a workspace: the packet to check in it")
     add_run_flags(parser)
     args = parser.read(argv)
-    target, *steps = in_workspace([args.target, *args.steps], args) if args.target else [None]
+    named = [args.target, *args.steps] if args.target else []
+    target, *steps = in_workspace(named, args) if named or args.packet else [None]
     found = verify(target, list(filter(None, steps)), **run_options(args))
     output.lines((f"warning: {warning}" for warning in found.warnings), sys.stderr)
     if args.json:

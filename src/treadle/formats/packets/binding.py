@@ -88,12 +88,9 @@ class Binding:
 
 def bind(files: Files, folder: Path, root: str | None) -> Binding | None:
     """To the workspace at `root`. A packet in a clone is always bound, however it was named."""
-    for place in (
-        [Path(root)] if root else (above.parent for above in folder.parents if above.name == "repos")
-    ):
-        if space := workspaces.read(place):
-            files.text(place / workspaces.LOCK)  # so that it is protected
-            return Binding(space, folder)
+    if space := workspaces.read(Path(root)) if root else workspaces.holding(folder):
+        files.text(Path(space.root, workspaces.LOCK))  # so that it is protected
+        return Binding(space, folder)
     if root:
         raise Refused(Problem(f"there is no workspace in {root}", "make it: treadle workspace prepare FILE"))
     return None
