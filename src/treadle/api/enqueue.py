@@ -7,7 +7,7 @@ from functools import partial
 from typing import Unpack
 
 from treadle.api.look import status
-from treadle.api.options import Options, PlanSource, StrPath, as_paths, remembered
+from treadle.api.options import Options, PlanSource, StrPath, as_paths
 from treadle.api.project import project_root
 from treadle.api.starts import prepare, recall
 from treadle.engine.session import check_id, new_id
@@ -77,7 +77,7 @@ def _reserve(desk: Desk, run: str, plan: Plan, options: Options) -> None:
         workdir=root,
         start="",
         description=options.get("description"),
-        options=remembered(options),
+        options=json.dumps(options, default=os.fspath),  # all of them, since its first start is yet to come
         state="stopped",
         reason="it left the queue before it started",
         next=f"treadle resume {run}",

@@ -4,7 +4,9 @@ from pathlib import Path
 
 from treadle.api.find import repository
 from treadle.api.options import StrPath
-from treadle.git.locate import common_dir
+from treadle.git.locate import checkout_id, common_dir
+from treadle.journal import tasks
+from treadle.journal.desk import Desk
 from treadle.plan.errors import Problem, Refused
 
 
@@ -14,3 +16,13 @@ def project_root(repo: StrPath | None) -> Path:
         raise Refused(Problem("this is not a git repository", "go to one, or name one with --repo"))
     common = common_dir(root)
     return common.parent if common.name == ".git" and (common.parent / ".ai/workers.yaml").exists() else root
+
+
+def project_of(desk: Desk, repo: StrPath | None) -> Path:
+    """The project. If its checkout has moved, its tasks follow it now; those of a copy's original do not."""
+    root = project_root(repo)
+    for old in tasks.other_homes(desk.db, str(root), checkout := checkout_id(root)):
+        if not Path(old, ".git").exists() or checkout_id(Path(old)) != checkout:
+            desk.rehome(old, str(root))
+            break
+    return root

@@ -6,7 +6,7 @@ from contextlib import suppress
 from typing import TYPE_CHECKING, NamedTuple
 
 from treadle.api.options import StrPath
-from treadle.api.project import project_root
+from treadle.api.project import project_of
 from treadle.journal import queue
 from treadle.journal.database import connect
 from treadle.journal.desk import Desk
@@ -46,8 +46,8 @@ def list_items(worker: str | None = None, *, repo: StrPath | None = None) -> lis
             return queue.items(desk.db)
         from treadle.formats.workers import read_roster
 
-        (roster := read_roster(project_root(repo))).worker(worker)
-        return queue.items(desk.db, state="pending", line=items.line_of(str(roster.root), worker))
+        (roster := read_roster(project_of(desk, repo))).worker(worker)
+        return queue.items(desk.db, state="pending", line=queue.line_of(str(roster.root), worker))
 
 
 def add(command: str) -> Item:
@@ -192,7 +192,7 @@ def _find(desk: Desk, word: str, worker: str | None, repo: StrPath | None) -> It
     """`word` is a task of this project, an item's number, or a run's id."""
     found = None
     with suppress(Refused):
-        found = queue.item(desk.db, project=str(project_root(repo)), task=word)
+        found = queue.item(desk.db, project=str(project_of(desk, repo)), task=word)
     numbered = queue.item(desk.db, id=word.removeprefix("item-")) if worker is None else None
     if found and numbered and found != numbered:
         hint = f"write item-{word} for {numbered}, or item-{found.id} for the task"

@@ -5,7 +5,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 from treadle.api.options import StrPath
-from treadle.api.project import project_root
+from treadle.api.project import project_of, project_root
+from treadle.git.locate import claim_id
 from treadle.journal import tasks
 from treadle.journal.desk import Desk
 from treadle.journal.tasks import Entry, TaskStatus
@@ -21,7 +22,7 @@ class TaskDetail(NamedTuple):
 
 
 def find(desk: Desk, name: str, repo: StrPath | None) -> TaskStatus:
-    project = str(project_root(repo))
+    project = str(project_of(desk, repo))
     if found := tasks.task(desk.db, project, name):
         return found
     known = (task.id for task in tasks.of_project(desk.db, project))
@@ -30,8 +31,8 @@ def find(desk: Desk, name: str, repo: StrPath | None) -> TaskStatus:
 
 def list_tasks(worker: str | None = None, *, repo: StrPath | None = None) -> list[TaskStatus]:
     """Oldest first."""
-    root = project_root(repo)
     with items.looking() as desk:
+        root = project_of(desk, repo)
         found = [task for task in tasks.of_project(desk.db, str(root)) if worker in (None, task.worker)]
     if worker and not found:
         from treadle.formats.workers import read_roster
@@ -53,21 +54,23 @@ def assign(worker: str, file: StrPath, *, enqueue: bool = False, repo: StrPath |
     """It becomes the worker's task. If the worker has one, and always with `enqueue`, it joins its queue."""
     from treadle.formats.assignment import task_plan
     from treadle.formats.workers import read_roster
+    from treadle.team import snapshots
 
     roster = read_roster(project_root(repo))
     roster.worker(worker)
     path = Path(file).expanduser()
     path = (path if path.exists() or repo is None else roster.root / path).resolve()
-    text, project = _snapshot(path, roster.root), str(roster.root)
-    columns = {"worker": worker, "source": os.path.relpath(path, project), "runtime": None, "run": None}
+    text = _read(path, roster.root)
+    columns = {"worker": worker, "source": os.path.relpath(path, roster.root), "runtime": None, "run": None}
     with items.changing(create=True) as desk:
+        project = str(project_of(desk, repo))
         if not (task := tasks.task(desk.db, project, path.stem)):
-            task = desk.add_task(project, path.stem, phase="pending", **columns)
-        elif task.phase != "canceled":
-            hint = (
-                "give the file another name"
-                + (task.phase != "accepted") * f", or: treadle task cancel {task.id}"
+            task = desk.add_task(
+                project, path.stem, phase="pending", checkout=claim_id(roster.root), **columns
             )
+        elif task.phase != "canceled":
+            cancel = "" if task.phase == "accepted" else f", or: treadle task cancel {task.id}"
+            hint = f"give the file another name{cancel}"
             raise Refused(Problem(f"there is a task {task.id} already, which is {task.phase}", hint))
         else:  # a branch with work on it stays that worker's
             task = desk.task(
@@ -76,14 +79,14 @@ def assign(worker: str, file: StrPath, *, enqueue: bool = False, repo: StrPath |
         # What its agent lacks blocks its start, where another can be chosen.
         if problems := [p for p in task_plan(roster, task, text)[1] if p.kind != "capability"]:
             raise Refused(*problems)
-        desk.note(task, "snapshot", text=text)
+        snapshots.store(desk, task, text)
         if not enqueue and not tasks.current(desk.db, project, worker):
             return desk.move(task, "assigned", current=True)
         items.add_task(desk, task)
         return desk.move(task, "pending")
 
 
-def _snapshot(path: Path, root: Path) -> str:
+def _read(path: Path, root: Path) -> str:
     from treadle.formats.files import Files
     from treadle.formats.names import EXTENSIONS
     from treadle.formats.schema import Invalid

@@ -1,14 +1,15 @@
 """Named workers: where each stands, and starting, pausing and freeing one."""
 
+import time
 from pathlib import Path
 from typing import NamedTuple
 
 from treadle.api.options import StrPath
-from treadle.api.project import project_root
+from treadle.api.project import project_of
 from treadle.api.tasks import find
 from treadle.formats.settings import agent_spec
 from treadle.formats.workers import ProjectKeys, Roster, Worker, read_roster
-from treadle.journal import queue, tasks
+from treadle.journal import queries, queue, tasks
 from treadle.journal.desk import Desk
 from treadle.journal.queue import Item
 from treadle.journal.tasks import Phase, TaskStatus
@@ -40,20 +41,20 @@ class Claim(NamedTuple):
 
 
 def list_workers(*, repo: StrPath | None = None) -> list[WorkerStatus]:
-    roster = read_roster(project_root(repo))
     with items.looking() as desk:
+        roster = read_roster(project_of(desk, repo))
         return [_status(desk, roster, name) for name in sorted(roster.workers)]
 
 
 def status(worker: str, *, repo: StrPath | None = None) -> WorkerStatus:
     with items.looking() as desk:
-        return _status(desk, read_roster(project_root(repo)), worker)
+        return _status(desk, read_roster(project_of(desk, repo)), worker)
 
 
 def _status(desk: Desk, roster: Roster, name: str) -> WorkerStatus:
     task = tasks.current(desk.db, str(roster.root), name)
     state = task.phase if task and task.phase not in ("pending", "assigned") else "idle"
-    queued = queue.length(desk.db, items.line_of(str(roster.root), name))
+    queued = queue.length(desk.db, queue.line_of(str(roster.root), name))
     return WorkerStatus(name, roster.project, roster.worker(name), state, task, queued)
 
 
@@ -62,17 +63,16 @@ def preview(worker: str, *, runtime: str | None = None, repo: StrPath | None = N
     from treadle.formats.assignment import branch_of
     from treadle.team.shift import load
 
-    roster = read_roster(project_root(repo))
     with items.looking() as desk:
+        roster = read_roster(project_of(desk, repo))
         task = _next_task(desk, roster, worker)
         return load(desk, roster, task._replace(runtime=runtime or task.runtime)), branch_of(roster, task)
 
 
 def start(worker: str, *, runtime: str | None = None, repo: StrPath | None = None) -> Claim | None:
     """Claim the worker's task, or else the head of its queue. `None` if it is at work already."""
-    roster = read_roster(project_root(repo))
     with items.changing() as desk:
-        task = _next_task(desk, roster, worker)
+        task = _next_task(desk, read_roster(project_of(desk, repo)), worker)
         if task.run and task.phase in _STUCK:
             hint = f"go on: treadle worker resume {worker}; or free it: treadle worker reset {worker}"
             raise Refused(Problem(f"{worker} has the task {task.id}, which is {task.phase}", hint))
@@ -82,7 +82,7 @@ def start(worker: str, *, runtime: str | None = None, repo: StrPath | None = Non
 def resume(worker: str, *, runtime: str | None = None, repo: StrPath | None = None) -> Claim | None:
     """Claim the worker's paused, blocked or failed task, to go on with its run."""
     with items.changing() as desk:
-        task = _status(desk, read_roster(project_root(repo)), worker).task
+        task = _status(desk, read_roster(project_of(desk, repo)), worker).task
         if not task or task.phase == "assigned":
             raise Refused(
                 Problem(f"{worker} has nothing to resume", f"start it: treadle worker start {worker}")
@@ -109,7 +109,7 @@ def retry(name: str, *, runtime: str | None = None, repo: StrPath | None = None)
 def _next_task(desk: Desk, roster: Roster, worker: str) -> TaskStatus:
     if task := _status(desk, roster, worker).task:
         return task
-    if head := queue.head(desk.db, items.line_of(str(roster.root), worker)):
+    if head := queue.head(desk.db, queue.line_of(str(roster.root), worker)):
         return desk.read_task(head.project, head.task)
     raise Refused(Problem(f"{worker} has no task", f"give it one: treadle task assign {worker} FILE"))
 
@@ -137,8 +137,6 @@ def _claim(desk: Desk, task: TaskStatus, runtime: str | None) -> Claim | None:
 
 def detach(claim: Claim) -> None:
     """Run it in the background. This returns once its run has started, or raises why it did not."""
-    import time
-
     from treadle.team.scheduler import launch
 
     with items.looking() as desk:
@@ -190,9 +188,12 @@ def _release(task: TaskStatus, phase: Phase, reason: str | None) -> TaskStatus:
     reason = "; ".join(filter(None, [reason, *give_back(task)])) or None
     with items.changing() as desk:
         items.drop_task(desk, task)
-        return desk.move(
-            task, phase, reason, current=False, run=task.run if phase == "awaiting_review" else None
-        )
+        if phase == "awaiting_review":
+            return desk.move(task, phase, reason, current=False)
+        if row := queries.run_row(desk.db, task.run or ""):  # nothing will go on with it
+            state = "stopped" if row["state"] == "waiting" else row["state"]
+            desk.of_run(row["id"]).run(state=state, next=f"treadle task show {task.id}")
+        return desk.move(task, phase, reason, current=False, run=None)
 
 
 def give_back(task: TaskStatus) -> list[str]:
@@ -201,10 +202,9 @@ def give_back(task: TaskStatus) -> list[str]:
         return []
     from treadle.api.waiting import wait_for
     from treadle.team.branches import leave
-    from treadle.team.shift import text_of
 
     with items.looking() as desk:
-        return wait_for(leave(desk, task, text_of(desk, task)))
+        return wait_for(leave(desk, task))
 
 
 def _stop(task: TaskStatus, timeout: float) -> None:

@@ -1,5 +1,7 @@
 """Commands that are a family of actions, each with flags of its own."""
 
+import sys
+import time
 from argparse import ArgumentTypeError, Namespace
 from collections.abc import Callable, Iterable, Mapping
 
@@ -35,6 +37,27 @@ def show(args: Namespace, document: object, lines: Iterable[str]) -> int:
     else:
         output.lines(lines)
     return 0
+
+
+def add_watch(parser: Parser) -> None:
+    parser.add_argument(
+        "--watch", nargs="?", const=2, type=seconds, metavar="SECONDS", help="keep it up to date"
+    )
+
+
+def watch(args: Namespace, look: Callable[[], list[str]]) -> int:
+    """Show the lines each time that they change, until nobody reads them."""
+    if args.json:
+        raise Refused(Problem("--watch does not go with --json"))
+    last = None
+    while True:
+        if (lines := look()) != last:
+            if sys.stdout.isatty() and not args.plain:
+                output.write("\x1b[H\x1b[2J", raw=True)
+            if not output.lines([*lines, ""]):
+                return 0
+        last = lines
+        time.sleep(max(args.watch, 0.1))
 
 
 def seconds(text: str) -> float:

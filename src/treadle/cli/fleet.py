@@ -1,17 +1,18 @@
 """Bare `treadle`, and the commands that go with a fleet of runs."""
 
-import sys
-import time
 from argparse import Namespace
 
-from treadle.api import fleet, look
+from treadle.api import fleet, look, queue
 from treadle.cli import output
+from treadle.cli.actions import add_watch, watch
 from treadle.cli.look import logs_command, show_status
 from treadle.cli.parser import Parser
 from treadle.plan.errors import Problem, Refused
-from treadle.views import documents, fleet as views
+from treadle.views import documents, fleet as views, runs, team
 from treadle.views.text import table
 
+#: The kinds of liveness that each flag selects.
+_KINDS = {"running": ("running", "waiting", "stalled"), "dead": ("dead", "finished"), "stalled": ("stalled",)}
 _GUIDE = """\
 You can hand coding work to treadle, which runs it in the background, on a branch and worktree of its own.
 
@@ -35,57 +36,46 @@ def fleet_command(argv: list[str]) -> int:
     parser = Parser("fleet", fleet_command.__doc__)
     parser.run()
     parser.switch("--here", "only this repository's")
-    for kind in ("running", "dead", "stalled"):
+    for kind in _KINDS:
         parser.switch(f"--{kind}", f"those that are {kind}" + ", or have finished" * (kind == "dead"))
     parser.add_argument("--pipeline", metavar="NAME")
     parser.add_argument("--since", metavar="AGE", help="those that began within this time, like 5m")
-    add = parser.add_argument
-    add(
-        "--recent",
-        nargs="?",
-        type=float,
-        const=24,
-        metavar="HOURS",
-        help="those active lately, closed ones too",
-    )
-    add("--watch", nargs="?", type=float, const=2, metavar="SECONDS", help="show it again and again")
+    help = "those active lately, closed ones too"
+    parser.add_argument("--recent", nargs="?", type=float, const=24, metavar="HOURS", help=help)
+    add_watch(parser)
     args = parser.read(argv)
-    if args.watch is not None and args.json:
-        raise Refused(Problem("--watch does not go with --json"))
-    while args.watch is not None:
-        output.write("\x1b[H\x1b[2J" if sys.stdout.isatty() else "\n", raw=True)
-        if not _show(args):
-            return 0
-        time.sleep(max(args.watch, 0.1))
-    _show(args)
+    if args.watch is not None:
+        return watch(args, lambda: _lines(args))
+    if args.run:
+        show_status(look.status(args.run, repo=args.repo), args)
+    elif args.json:
+        members = _members(args)
+        rows = documents.run_list(member.run for member in members)
+        listed = [row | {"liveness": member.liveness} for row, member in zip(rows, members, strict=True)]
+        output.document({"gremlins": listed, "queue": queue.counts()})
+    else:
+        output.lines(_lines(args))
     return 0
 
 
-def _show(args: Namespace) -> bool:
+def _lines(args: Namespace) -> list[str]:
     if args.run:
-        show_status(look.status(args.run, repo=args.repo), args)
-        return True
-    kinds = {
-        "running": ("running", "waiting", "stalled"),
-        "dead": ("dead", "finished"),
-        "stalled": ("stalled",),
-    }
-    members = fleet.fleet(
+        return runs.status(look.status(args.run, repo=args.repo))
+    members, counts = _members(args), queue.counts()
+    if counts["pending"] or counts["running"] or counts["failed"]:
+        return [*views.lines(members), "", *team.queue_status(counts, queue.schedulers())]
+    return views.lines(members) if members or look.list_runs(closed=True) else [views.FIRST_USE]
+
+
+def _members(args: Namespace) -> list[fleet.Member]:
+    return fleet.fleet(
         here=args.here,
-        kinds=tuple(kind for flag, its in kinds.items() if getattr(args, flag) for kind in its),
+        kinds=tuple(kind for flag, kinds in _KINDS.items() if getattr(args, flag) for kind in kinds),
         pipeline=args.pipeline,
         since=_seconds(args.since) if args.since else None,
         recent=args.recent and args.recent * 3600,
         repo=args.repo,
     )
-    if args.json:
-        from treadle.api import queue
-
-        runs = documents.run_list(member.run for member in members)
-        listed = [run | {"liveness": member.liveness} for run, member in zip(runs, members, strict=True)]
-        output.document({"gremlins": listed, "queue": queue.counts()})
-        return True
-    return output.lines(views.lines(members) if members or look.list_runs(closed=True) else [views.FIRST_USE])
 
 
 def _seconds(text: str) -> float:

@@ -5,14 +5,14 @@ import sys
 import time
 from argparse import Namespace
 from collections.abc import Sequence
+from functools import partial
 from typing import TYPE_CHECKING
 
 from treadle.api import queue
 from treadle.cli import output
-from treadle.cli.actions import Action, act, seconds, show
+from treadle.cli.actions import Action, act, add_watch, seconds, show, watch
 from treadle.cli.parser import Parser
 from treadle.journal.queue import STATES, Item
-from treadle.plan.errors import Problem, Refused
 from treadle.views import team
 from treadle.views.text import counted
 
@@ -67,24 +67,14 @@ def _add(parser: Parser, argv: list[str]) -> int:
 def _list(parser: Parser, argv: list[str]) -> int:
     """List the items in order, or those that wait for one worker."""
     parser.add_argument("worker", nargs="?", metavar="WORKER")
-    parser.add_argument(
-        "--watch", nargs="?", const=2, type=seconds, metavar="SECONDS", help="keep it up to date"
-    )
+    add_watch(parser)
     args = parser.read(argv)
-    if args.watch is not None and args.json:
-        raise Refused(Problem("--watch does not go with --json"))
-    last = None
-    while True:
-        items, schedulers = queue.list_items(args.worker, repo=args.repo), queue.schedulers()
-        if args.watch is None:
-            document = {"items": list(map(team.item_document, items)), "schedulers": schedulers}
-            return show(args, document, team.item_list(items, schedulers))
-        if redraws := sys.stdout.isatty() and not args.plain:
-            output.write("\x1b[H\x1b[2J", raw=True)
-        if (redraws or last != (items, schedulers)) and not output.lines(team.item_list(items, schedulers)):
-            return 0
-        last = items, schedulers
-        time.sleep(max(args.watch, 0.1))
+    listed = partial(queue.list_items, args.worker, repo=args.repo)
+    if args.watch is not None:
+        return watch(args, lambda: team.item_list(listed(), queue.schedulers()))
+    items, schedulers = listed(), queue.schedulers()
+    document = {"items": list(map(team.item_document, items)), "schedulers": schedulers}
+    return show(args, document, team.item_list(items, schedulers))
 
 
 def _reorder(parser: Parser, argv: list[str]) -> int:
@@ -183,8 +173,7 @@ def _serve(args: Namespace, until: "Until", halts: bool) -> int:
 def _status(parser: Parser, argv: list[str]) -> int:
     """Count the schedulers, and the items in each state."""
     args, counts, schedulers = parser.read(argv), queue.counts(), queue.schedulers()
-    line = f"The queue has {', '.join(f'{count} {state}' for state, count in counts.items())}."
-    return show(args, {"queue": counts, "schedulers": schedulers}, [line, team.serving(schedulers)])
+    return show(args, {"queue": counts, "schedulers": schedulers}, team.queue_status(counts, schedulers))
 
 
 def _stop(parser: Parser, argv: list[str]) -> int:

@@ -11,6 +11,7 @@ from treadle.cli.actions import act, seconds, show
 from treadle.cli.parser import Parser
 from treadle.journal.records import Event
 from treadle.plan.detail import Detail
+from treadle.process.secrets import Secrets
 from treadle.views import team
 from treadle.views.detail import shown
 
@@ -111,7 +112,7 @@ def _start(parser: Parser, argv: list[str]) -> int:
             **launch
         )
         document = team.worker_document(workers.status(args.worker, repo=args.repo))
-        prompt = first_prompt(step)
+        prompt = Secrets(step.env).mask(first_prompt(step))
         return show(args, {**document, "launch": {**launch, "prompt": prompt}}, [line, "", prompt])
     code = attend(workers.start(args.worker, runtime=args.runtime, repo=args.repo), args)
     return _report(args) or code

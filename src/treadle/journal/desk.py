@@ -68,6 +68,17 @@ class Desk(Recorder):
             self.note(task, phase, worker=task.worker, run=task.run, reason=reason)
         return task
 
+    def rehome(self, old: str, new: str) -> None:
+        """Give a project's tasks its new path. A worktree that is gone is taken to have moved with it."""
+        with self.together():
+            for task in tasks.of_project(self.db, old):
+                key: dict[str, object] = {"project": old, "task": task.id}
+                self._update("queue", {"project": new, "line": queue.line_of(new, task.worker)}, key)
+                self._update("task_history", {"project": new}, key)
+                if (worktree := task.worktree) and (worktree == old or not os.path.exists(worktree)):
+                    worktree = os.path.normpath(os.path.join(new, os.path.relpath(worktree, old)))
+                self._update("tasks", {"project": new, "worktree": worktree}, {"project": old, "id": task.id})
+
     def note(self, task: TaskStatus, kind: str, **value: object) -> None:
         row = {"project": task.project, "task": task.id, "time": time.time(), "kind": kind, "value": value}
         self._insert("task_history", row)

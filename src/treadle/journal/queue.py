@@ -42,6 +42,10 @@ class Item(NamedTuple):
         return f"item {self.id} ({self.title})"
 
 
+def line_of(project: str, worker: str) -> str:
+    return f"worker {worker} {project}"
+
+
 def folder() -> Path:
     return home() / "queue"
 

@@ -66,6 +66,15 @@ def of_project(db: Connection, project: str) -> list[TaskStatus]:
     return _select(db, "project = ?", project)
 
 
+def other_homes(db: Connection, project: str, checkout: str | None) -> list[str]:
+    """The paths under which a checkout has tasks, if it has none under this one."""
+    if db.execute("SELECT 1 FROM tasks WHERE project = ?", (project,)).fetchone():
+        return []
+    return [
+        row[0] for row in db.execute("SELECT DISTINCT project FROM tasks WHERE checkout = ?", (checkout,))
+    ]
+
+
 def task(db: Connection, project: str | None, name: str | None) -> TaskStatus | None:
     return next(iter(_select(db, "project = ? AND id = ?", project, name)), None)
 

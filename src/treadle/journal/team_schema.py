@@ -20,6 +20,7 @@ CREATE INDEX queue_by_task ON queue (project, task);
 CREATE INDEX queue_by_run ON queue (run) WHERE run NOT NULL;
 CREATE TABLE tasks (
     project TEXT NOT NULL, id TEXT NOT NULL, worker TEXT NOT NULL,
+    checkout TEXT NOT NULL,          -- the id by which the project is known once it has moved
     phase TEXT NOT NULL, reason TEXT,
     current INTEGER NOT NULL DEFAULT 0,    -- its worker is busy with it
     source TEXT NOT NULL, runtime TEXT, run TEXT,

@@ -1,6 +1,7 @@
 """Putting a worker's worktree on a task's branch, and giving it back."""
 
 import os
+import shlex
 from collections.abc import Callable
 from pathlib import Path
 
@@ -22,6 +23,7 @@ from treadle.journal.tasks import TaskStatus
 from treadle.plan.errors import Problem, Refused
 from treadle.plan.model import Plan
 from treadle.process.pool import Pool
+from treadle.team import snapshots
 
 
 async def enter(desk: Desk, task: TaskStatus, plan: Plan, branch: str) -> TaskStatus:
@@ -53,15 +55,16 @@ async def enter(desk: Desk, task: TaskStatus, plan: Plan, branch: str) -> TaskSt
     return task
 
 
-async def leave(desk: Desk, task: TaskStatus, text: str) -> list[str]:
+async def leave(desk: Desk, task: TaskStatus) -> list[str]:
     """What an unfinished run left is cleared, and this says under which ref it is. An unused branch goes."""
     said: list[str] = []
     if task.holds and task.worktree and Path(task.worktree, ".git").exists():
+        _check_link(Path(task.worktree))
         with Pool() as pool, Hold(pool) as hold:
             await hold.take([Path(task.worktree)])
             repo = await Repo.open(Path(task.worktree), pool)
             if (await _head(repo)).branch == task.branch:
-                await _clear(desk, task, text, pool, said.append)
+                await _clear(desk, task, pool, said.append)
                 await _go_back(repo, task)
             unused = not tasks.history(desk.db, task, "evidence")
             if unused and await repo.resolve(f"refs/heads/{task.branch}") in (None, task.base):
@@ -71,10 +74,10 @@ async def leave(desk: Desk, task: TaskStatus, text: str) -> list[str]:
     return said
 
 
-async def _clear(desk: Desk, task: TaskStatus, text: str, pool: Pool, say: Callable[[str], None]) -> None:
+async def _clear(desk: Desk, task: TaskStatus, pool: Pool, say: Callable[[str], None]) -> None:
     row = queries.step_row(desk.db, task.run or "", task.id)
     if row and (progress := Progress.load(row["progress"])):
-        plan, _ = bare_plan(task, text, {})
+        plan, _ = bare_plan(task, snapshots.restore(desk, task)[0], {})
         place = Place(pool, say)
         await place.open(plan, held=True)
         journal = Recorder(desk.db, row["run"], desk.secrets, lambda event: say(event.text))
@@ -111,7 +114,7 @@ async def _base(desk: Desk, project: Repo) -> str:
 
 
 async def _worktree(project: Repo, plan: Plan, base: str) -> Repo:
-    path = plan.root
+    _check_link(path := plan.root)
     if worktrees.exists(path) or (path / ".git").is_dir():
         if common_dir(path) != project.common_dir:
             raise Refused(Problem(f"{path} is a checkout of another repository"))
@@ -122,6 +125,12 @@ async def _worktree(project: Repo, plan: Plan, base: str) -> Repo:
     elif path.is_relative_to(project.root):
         await _keep_out_of_sight(project, path)
     return await Worktree(project, path, plan.furnishing).open(base)
+
+
+def _check_link(path: Path) -> None:
+    if (path / ".git").is_file() and not worktrees.exists(path):
+        hint = f"if that has moved, go there and type: git worktree repair {shlex.quote(str(path))}"
+        raise Refused(Problem(f"the worktree {path} has lost its checkout", hint))
 
 
 async def _keep_out_of_sight(project: Repo, path: Path) -> None:

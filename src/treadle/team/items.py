@@ -56,17 +56,13 @@ def add_task(desk: Desk, task: TaskStatus, *, first: bool = False) -> Item:
     where = {"project": task.project, "worker": task.worker, "task": task.id, "run": task.run}
     title = f"{task.worker}: {task.id}"
     return desk.add_item(
-        kind="task", title=title, line=line_of(task.project, task.worker), first=first, **where
+        kind="task", title=title, line=queue.line_of(task.project, task.worker), first=first, **where
     )
 
 
 def drop_task(desk: Desk, task: TaskStatus) -> None:
     for item in queue.items(desk.db, project=task.project, task=task.id):
         desk.drop_item(ended(item))
-
-
-def line_of(project: str, worker: str) -> str:
-    return f"worker {worker} {project}"
 
 
 def ended(item: Item) -> Item:

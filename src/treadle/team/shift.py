@@ -1,6 +1,7 @@
 """One start of a task: an ordinary run on the task's branch, and then the evidence for its review."""
 
 from contextlib import suppress
+from itertools import takewhile
 from pathlib import Path
 
 from treadle.engine.continuation import Start
@@ -17,25 +18,31 @@ from treadle.journal.tasks import TaskStatus
 from treadle.plan.errors import Refused, TreadleError
 from treadle.plan.model import Plan
 from treadle.process.pool import Pool
-from treadle.team import branches
+from treadle.team import branches, snapshots
 from treadle.team.items import Ending
 
 _DIFF_CHARACTERS = 1 << 20
 
 
-def text_of(desk: Desk, task: TaskStatus) -> str:
-    return desk.secrets.unmask(tasks.history(desk.db, task, "snapshot")[-1].value["text"])
-
-
 def load(desk: Desk, roster: Roster, task: TaskStatus) -> Plan:
     """Raises `Refused` with every problem."""
-    rejections = [entry.value for entry in tasks.history(desk.db, task, "decision")]
-    feedback = "\n".join(f"- {one['reviewer']}: {one['reason']}" for one in rejections)
-    intro = "# Review Feedback\n\nThe work so far is on this branch. It was rejected, for these reasons:\n\n"
-    plan, problems = task_plan(roster, task, text_of(desk, task), feedback and intro + feedback)
+    text, lacking = snapshots.restore(desk, task)
+    if lacking:
+        raise Refused(*lacking)
+    task = task._replace(runtime=task.runtime and desk.secrets.unmask(task.runtime))
+    plan, problems = task_plan(roster, task, text, _feedback(desk, task))
     if problems:
         raise Refused(*problems)
     return plan
+
+
+def _feedback(desk: Desk, task: TaskStatus) -> str:
+    """Why it was rejected, since it was last assigned."""
+    newest_first = reversed(tasks.history(desk.db, task, "snapshot", "decision"))
+    rejections = [entry.value for entry in takewhile(lambda entry: entry.kind == "decision", newest_first)]
+    reasons = "\n".join(f"- {one['reviewer']}: {one['reason']}" for one in reversed(rejections))
+    intro = "# Review Feedback\n\nThe work so far is on this branch. It was rejected, for these reasons:\n\n"
+    return reasons and intro + reasons
 
 
 async def work(desk: Desk, item: Item, listener: Listener) -> tuple[Ending, str | None]:
@@ -61,16 +68,19 @@ async def work(desk: Desk, item: Item, listener: Listener) -> tuple[Ending, str 
     except Refused:
         if not (task := desk.read_task(task.project, task.id)).run:
             with suppress(TreadleError):
-                await branches.leave(desk, task, text_of(desk, task))
+                await branches.leave(desk, task)
         raise
     task = desk.read_task(task.project, task.id)
     ending, next_command = _ending(run, task)
     desk.of_run(run.id).run(next=next_command)
     if ending != "passed":
-        return ending, run.reason
+        return (
+            ending,
+            f"{run.reason}; give it: treadle approve {run.id}" if run.state == "waiting" else run.reason,
+        )
     desk.note(task, "evidence", **await _evidence(task, plan, run))
     try:
-        await branches.leave(desk, task, text_of(desk, task))
+        await branches.leave(desk, task)
     except Refused as refused:  # the work has passed all the same, and a decision tries again
         return ending, f"its worktree is still on its branch: {refused}"
     return ending, None

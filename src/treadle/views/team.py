@@ -1,12 +1,12 @@
 """Workers, tasks, reviews and the queue, as lines and as JSON."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
-from treadle.journal.queue import Item
+from treadle.journal.queue import Item, ItemState
 from treadle.journal.tasks import Entry, TaskStatus
 from treadle.plan.usage import Usage
-from treadle.views.text import clock, counted, indented, span, spend, table
+from treadle.views.text import clock, counted, indented, one_line, span, spend, table
 
 if TYPE_CHECKING:
     from treadle.api.reviews import TaskReview
@@ -27,7 +27,7 @@ _NEXT = {
 
 
 def _brief(text: str | None, width: int = 100) -> str:
-    line = " ".join((text or "").split())
+    line = one_line(text or "")
     return line if len(line) <= width else f"{line[: width - 1]}…"
 
 
@@ -55,6 +55,10 @@ def item_list(items: Sequence[Item], schedulers: int) -> list[str]:
     ]
     listed = table([["ITEM", "STATE", "KIND", "WHAT", "RUN", "TIME", "REASON", "LOG"], *rows])
     return [*(listed if items else ["The queue is empty."]), serving(schedulers)]
+
+
+def queue_status(counts: Mapping[ItemState, int], schedulers: int) -> list[str]:
+    return [f"The queue has {', '.join(f'{n} {state}' for state, n in counts.items())}.", serving(schedulers)]
 
 
 def serving(schedulers: int) -> str:
@@ -126,7 +130,7 @@ def worker_status(worker: "WorkerStatus") -> list[str]:
 def worker_detail(worker: "WorkerStatus") -> list[str]:
     known = worker.definition
     facts: dict[str, object] = {
-        "Role": " ".join(known.role.split()),
+        "Role": one_line(known.role),
         "Agent": known.runtime,
         "Branches": f"{known.branch.prefix}/TASK",
         "Worktree": known.worktree.default + " (must be clean)" * known.worktree.require_clean,
