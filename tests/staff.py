@@ -6,6 +6,8 @@ import psutil
 import yaml
 from harness import eventually
 
+from treadle.api import tasks
+
 
 class Team:
     def __init__(self, project, worktrees, separate=True, **keys):
@@ -34,6 +36,10 @@ class Team:
 
     def ask(self, *words, code=0, **env):
         return self.project.treadle(*words, "--json", code=code, **env).json
+
+
+def phases():
+    return {task.id: task.phase for task in tasks.list_tasks()}
 
 
 def gate(name):

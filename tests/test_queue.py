@@ -1,7 +1,6 @@
 """The queue of commands and runs, and its scheduler."""
 
 import pytest
-from staff import gate, let_through
 
 import treadle
 from treadle.api import queue
@@ -49,24 +48,6 @@ def test_a_secret_in_a_command_is_not_stored(here, monkeypatch):
     queue.requeue()
     assert not queue.schedule("drained").failed and here.read("said") == "correct-horse-battery\n"
     assert not any(b"horse" in path.read_bytes() for path in here.state.rglob("*") if path.is_file())
-
-
-def test_a_queued_run_has_its_id_and_waits_for_the_checkout(here):
-    here.step("1-first", gate("first") + "; touch first")
-    here.write("order.md", "Do it.\n")
-    here.does("order", "touch order")
-    by_hand = here.launch()
-    here.wait_for("at-first")
-    queued = here.treadle("run", "order.md", "--agent", here.agent, "--queue", "--json").json
-    assert queued["state"] == treadle.status().state == treadle.list_runs()[0].state == "queued"
-    with pytest.raises(treadle.Refused, match="is queued"):
-        treadle.remove(queued["id"])
-    assert not queue.schedule("once").started
-    let_through(here, "first")
-    here.finish(by_hand, 0)
-    here.treadle("scheduler", "run", "--drain")
-    assert treadle.status(queued["id"]).state == "passed" and len(treadle.list_runs()) == 2
-    assert here.landed() == ["first", "order"]
 
 
 def test_a_queued_run_can_be_withdrawn_refused_and_continued(here):

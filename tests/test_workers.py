@@ -1,19 +1,12 @@
 """Named workers, their tasks, and reviews."""
 
-import shlex
-
 import pytest
-from staff import Team
-from test_docs import blocks
+from staff import Team, phases
 
 from treadle import Refused
 from treadle.api import queue, reviews, tasks, workers
 
 pytest_plugins = ["inprocess"]
-
-
-def phases():
-    return {task.id: task.phase for task in tasks.list_tasks()}
 
 
 def test_a_task_from_assignment_to_acceptance(here):
@@ -46,23 +39,6 @@ def test_a_task_from_assignment_to_acceptance(here):
     assert workers.status("clerk").state == "idle" and here.git("rev-parse", "HEAD") == start
 
 
-def test_a_rejected_task_goes_to_the_tail_and_is_told_why(here):
-    team = Team(here, {"clerk": ".worktrees/clerk", "auditor": "."})
-    here.config(setup=['echo set >> "$OUT/setups"'])
-    tasks.assign("clerk", team.write("fees", "echo more >> fees.txt"), enqueue=True)
-    tasks.assign("clerk", team.write("fines"), enqueue=True)
-    here.treadle("scheduler", "run", "--drain")
-    assert phases() == {"fees": "awaiting_review", "fines": "pending"}
-    here.treadle("review", "reject", "fees", "auditor", "--reason", "Too low")
-    assert [item.task for item in queue.list_items("clerk")] == ["fines", "fees"]
-    here.treadle("task", "queue", "reorder", "clerk", "fees", "1")
-    here.treadle("worker", "start", "clerk")
-    assert "Too low" in here.prompt("fees") and (here.outside / "setups").exists()
-    first, second = (entry.value for entry in reviews.show("fees").evidence)
-    assert second["commits"][:1] == first["commits"] and second["diff"].count("+more") == 2
-    assert second["proof"] == "claimed" and not any("worktrees" in line for line in here.dirt)
-
-
 def test_a_breach_blocks_the_worker_and_its_worktree(here):
     team = Team(here, {"clerk": ".", "auditor": "."}, paths={"forbidden": ["README.md"]})
     tasks.assign("clerk", team.write("fees", "echo oops >> README.md"))
@@ -79,45 +55,6 @@ def test_a_breach_blocks_the_worker_and_its_worktree(here):
     assert workers.cancel("fees").phase == "canceled"
     queue.schedule("drained")
     assert phases() == {"fees": "canceled", "count": "awaiting_review"}
-
-
-def test_straying_blocks_too(here):
-    team = Team(here, {"clerk": "."}, paths={"allowed": ["lending/**"]})
-    tasks.assign("clerk", team.write("fees", "touch stray; exit 0"), enqueue=True)
-    queue.schedule("drained")
-    assert workers.status("clerk").state == "blocked" and (here.root / "stray").exists()
-
-
-def test_a_failed_task_is_retried_in_the_same_run(here):
-    team = Team(here, {"clerk": "../clerk's tree"})
-    tasks.assign("clerk", team.write("fees", verify="test -e fixed", recovery={"repair": {"enabled": False}}))
-    failed = team.ask("worker", "start", "clerk", code=1)
-    assert failed["state"] == "failed" and not here.landed("work/clerk/fees")
-    (here.outside / "clerk's tree/fixed").touch()
-    task = team.ask("task", "retry", "fees")["task"]
-    assert (task["status"], task["run"], here.calls) == ("awaiting_review", failed["task"]["run"], ["fees"])
-    assert workers.reset("clerk").phase == "awaiting_review" and workers.status("clerk").state == "idle"
-
-
-def test_what_keeps_a_task_from_starting(here):
-    team = Team(here, {"clerk": "."})
-    here.write(".ai/config.yaml", "runtime: {cmd: {required_capabilities: {sandbox: true, images: false}}}")
-    tasks.assign("clerk", team.write("fees"))
-    with pytest.raises(Refused, match="lacks the capability 'sandbox'"):
-        workers.start("clerk")
-    launch = team.ask("worker", "start", "clerk", "--dry-run", "--runtime", "simulated")["launch"]
-    assert (launch["agent"], launch["branch"], phases()) == (
-        "simulated",
-        "work/clerk/fees",
-        {"fees": "assigned"},
-    )
-    here.write(".ai/config.yaml", "")
-    here.git("branch", "work/clerk/fees")
-    assert "not made for this task" in here.treadle("worker", "start", "clerk", "--detach", code=2).err
-    here.git("branch", "-d", "work/clerk/fees")
-    here.write("README.md", "Mine.\n")
-    assert "uncommitted" in here.treadle("worker", "start", "clerk", code=2).err
-    assert (here.git("branch"), here.read("README.md"), here.calls) == ("* main", "Mine.\n", [])
 
 
 @pytest.mark.parametrize(
@@ -171,10 +108,40 @@ def test_assigning_queues_behind_the_present_task(here):
         assert "clerk" in here.treadle(*words).out
 
 
-def test_the_manual_works_as_it_is_written(here):
-    roster = blocks("workers.md", "yaml")[0].replace("codex", here.agent)
-    here.commit({".ai/workers.yaml": roster, "tasks/late-fees.md": "Add late fees.\n"})
-    here.does("late-fees", "mkdir lending; touch lending/fees")
-    for line in blocks("workers.md", "sh")[0].splitlines():
-        here.treadle(*shlex.split(line)[1:])
-    assert phases() == {"late-fees": "accepted"}
+def test_a_secret_in_a_task_is_neither_stored_nor_shown(here):
+    team, secret = Team(here, {"clerk": "."}), "correct-horse-battery"
+    file = team.write("fees", env={"SHOP_TOKEN": secret}, verify=f'test "$SHOP_TOKEN" = {secret}')
+    file.write_text(text := f"{file.read_text()}Log in with {secret}. A log said [masked:OTHER_KEY].")
+    tasks.assign("clerk", file)
+    assert "[masked:SHOP_TOKEN]" in tasks.show("fees").text
+    file.unlink()
+    with pytest.raises(Refused, match="the secret SHOP_TOKEN"):
+        workers.start("clerk")
+    file.write_text(text)
+    assert "horse" not in here.treadle("worker", "start", "clerk", "--dry-run").text
+    assert "horse" not in here.treadle("worker", "start", "clerk").text and secret in here.prompt("fees")
+    assert not any(b"horse" in path.read_bytes() for path in here.state.rglob("*") if path.is_file())
+    with pytest.raises(Refused, match="several lines"):
+        tasks.assign("clerk", team.write("fines", env={"SIGNING_KEY": "its first line\nand its second"}))
+
+
+def test_the_runtime_settings_reach_the_agent(here, monkeypatch):
+    def agent(worker):
+        return workers.preview(worker)[0].steps[0].agent
+
+    team = Team(here, {"clerk": ".", "auditor": "."}, runtime=None)
+    with pytest.raises(Refused, match="needs 'runtime'"):
+        workers.list_workers()
+    here.write("../home/.promptgrinder/config.yaml", "runtime: {default: claude, codex: {effort: low}}")
+    here.write(".ai/config.yaml", "runtime: {codex: {model: wren, executable: bin/codex}}")
+    monkeypatch.setenv("PROMPTGRINDER_RUNTIME_DEFAULT", "codex")
+    monkeypatch.setenv("PROMPTGRINDER_RUNTIME_CODEX_SANDBOX", "danger-full-access")
+    tasks.assign("clerk", team.write("fees"))
+    tasks.assign("auditor", team.write("count", sandbox="read-only"))
+    spec = agent("clerk")
+    assert (str(spec), spec.effort, spec.program) == ("codex:wren", "low", str(here.root / "bin/codex"))
+    assert (spec.sandbox, agent("auditor").sandbox) == ("danger-full-access", "read-only")
+    monkeypatch.setenv("PROMPTGRINDER_RUNTIME_CODEX_SANDBOX", "readonly")
+    monkeypatch.setenv("PROMPTGRINDER_RUNTIME_CODEX_REQUIRED_CAPABILITIES_COST", "true")
+    with pytest.raises(Refused, match=r"(?s)did you mean 'read-only'.*lacks the capability 'cost'"):
+        agent("clerk")

@@ -6,7 +6,7 @@ import time
 from collections import Counter
 
 import pytest
-from harness import eventually
+from harness import eventually, script
 from staff import Team, gate, kill_runners, let_through
 
 import treadle
@@ -142,8 +142,14 @@ def test_a_task_that_needs_approval_blocks_until_it_has_it(here):
     team = Team(here, {"clerk": "../clerk"})
     tasks.assign("clerk", team.write("fees", approve=True))
     run = team.ask("worker", "start", "clerk", code=3)["task"]["run"]
+    assert f"treadle approve {run}" in here.treadle("worker", "status", "clerk").out
     treadle.approve(run)
     assert team.ask("worker", "resume", "clerk")["state"] == "awaiting_review" and here.calls == ["fees"]
+    workers.reset("clerk")
+    tasks.assign("clerk", team.write("fines", approve=True))
+    run = team.ask("worker", "start", "clerk", code=3)["task"]["run"]
+    workers.cancel("fines")
+    assert (treadle.status(run).state, treadle.status(run).next) == ("stopped", "treadle task show fines")
 
 
 def test_a_new_run_does_not_make_edited_checks_look_checked(here):
@@ -198,3 +204,45 @@ def test_a_pipeline_is_queued_from_one_folder_and_served_from_another(here):
     assert (fleet["queue"]["pending"], fleet["gremlins"][0]["liveness"]) == (1, "queued")
     here.treadle("scheduler", "run", "--drain", cwd=here.outside)
     assert treadle.status(run).state == "passed" and (here.outside / "noted").exists()
+
+
+def test_a_queued_run_has_its_id_and_waits_for_the_checkout(here):
+    here.step("1-first", gate("first") + "; touch first")
+    here.write("order.md", "Do it.\n")
+    here.does("order", "touch order")
+    by_hand = here.launch()
+    here.wait_for("at-first")
+    queued = here.treadle("run", "order.md", "--agent", here.agent, "--queue", "--json").json
+    assert queued["state"] == treadle.status().state == treadle.list_runs()[0].state == "queued"
+    with pytest.raises(treadle.Refused, match="is queued"):
+        treadle.remove(queued["id"])
+    assert not queue.schedule("once").started
+    let_through(here, "first")
+    here.finish(by_hand, 0)
+    here.treadle("scheduler", "run", "--drain")
+    assert treadle.status(queued["id"]).state == "passed" and len(treadle.list_runs()) == 2
+    assert here.landed() == ["first", "order"]
+
+
+def test_a_bundled_pipeline_that_is_withdrawn_keeps_its_inputs(here):
+    script(here.bin / "listen", 'cat >> "$OUT/heard"; exit 1')
+    words = ("local", "--instructions", "Add late fees.", "--client", "cmd:listen")
+    run = here.treadle("run", *words, "--queue", "--json").json["id"]
+    assert treadle.stop(run).state == "stopped"
+    assert enqueue(run=run).id == run
+    treadle.stop(run)
+    assert here.treadle("resume", run, "--json", code=1).json["id"] == run
+    assert "Add late fees." in (here.outside / "heard").read_text()
+
+
+@pytest.mark.parametrize(
+    ("words", "later"), [(("queue", "list"), b"echo second"), (("fleet",), b"2 pending")]
+)
+def test_watching_shows_each_change(here, words, later):
+    queue.add("echo first")
+    watcher = here.start(*words, "--watch", "0.1")
+    assert any(b"No scheduler" in line for line in watcher.stdout)
+    queue.add("echo second")
+    assert any(later in line for line in watcher.stdout)
+    watcher.send_signal(signal.SIGINT)
+    here.finish(watcher, 130)
