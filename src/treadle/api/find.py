@@ -12,7 +12,7 @@ from treadle.api.options import StrPath
 from treadle.git.locate import checkout_id, find_root
 from treadle.journal import home, queries, workspaces
 from treadle.plan.errors import Problem, Refused, some, suggest
-from treadle.plan.naming import MANIFEST, plan_key
+from treadle.plan.naming import MANIFEST, plan_key, unbundled
 
 
 def repository(repo: StrPath | None, near: Sequence[Path] = ()) -> Path | None:
@@ -115,4 +115,5 @@ def run_root(db: Connection, run: str, repo: StrPath | None = None) -> Path:
 
 
 def run_paths(db: Connection, run: str, root: Path) -> list[Path]:
-    return [root / path for path in json.loads(queries.run_row(db, run)["paths"])]
+    paths = json.loads(queries.run_row(db, run)["paths"])
+    return [Path(path) if unbundled(path) else root / path for path in paths]

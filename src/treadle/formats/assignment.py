@@ -1,23 +1,20 @@
 """A worker's task as a Plan: a work order, within the worker's bounds and in its worktree."""
 
 import os
-from contextlib import suppress
 from pathlib import Path
-from typing import Any, get_args
 
 from msgspec.structs import replace
 
-from treadle import agents
-from treadle.agents.traits import Capability
-from treadle.formats import antigravity, promptgrinder
+from treadle.formats import antigravity, runtimes
 from treadle.formats.files import Document, Files
 from treadle.formats.load import load_plan
 from treadle.formats.schema import Invalid
+from treadle.formats.settings import agent_spec
 from treadle.formats.workers import Roster
 from treadle.journal.tasks import TaskStatus
 from treadle.plan.digest import digest
-from treadle.plan.errors import Problem, Refused, suggest
-from treadle.plan.model import AgentSpec, Plan, Sandbox, Scope
+from treadle.plan.errors import Problem, Refused
+from treadle.plan.model import Plan, Scope
 from treadle.plan.naming import WORKERS_TASK
 from treadle.plan.nodes import Node
 from treadle.plan.task import Task
@@ -63,16 +60,16 @@ def bare_plan(task: TaskStatus, text: str, options: dict[str, object]) -> tuple[
 def task_plan(roster: Roster, task: TaskStatus, text: str, feedback: str = "") -> tuple[Plan, list[Problem]]:
     worker, worktree = roster.worker(task.worker), roster.worktree(task.worker)
     runtime = task.runtime or worker.runtime
-    settings = promptgrinder.merged(Files(), roster.root).runtime.get(runtime.partition(":")[0])
+    settings, files = runtimes.setting(roster.root, agent_spec(runtime).name), Files()
     settings = settings if isinstance(settings, dict) else {}
     options: dict[str, object] = {"agent": runtime, "require_clean_git": worker.worktree.require_clean}
     options |= {"model": settings.get("model")} if ":" not in runtime else {}
-    options |= {"sandbox": settings["sandbox"]} if settings.get("sandbox") in get_args(Sandbox) else {}
     plan, problems = bare_plan(task._replace(worktree=str(worktree)), text, options)
-    plan, unread = antigravity.with_options(plan, settings, roster.root)
-    step, paths, problems = plan.steps[0], worker.paths, problems + unread
+    step, paths = plan.steps[0], worker.paths
+    agent = runtimes.configured(files, step.agent, settings, roster.root)
     step = replace(
         step,
+        agent=antigravity.with_options(files, agent, settings),
         preamble=(_briefing(roster, task), *step.preamble, *filter(None, [feedback])),
         cwd=os.path.relpath(roster.folder(task.worker), worktree) if step.cwd == "." else step.cwd,
         scope=Scope(
@@ -81,13 +78,14 @@ def task_plan(roster: Roster, task: TaskStatus, text: str, feedback: str = "") -
             step.scope.own,
         ),
     )
-    plan = replace(plan, steps=(step,), sources={**plan.sources, **roster.sources})
+    sources, warnings = {**plan.sources, **roster.sources}, (*plan.warnings, *files.warnings)
+    plan = replace(plan, steps=(step,), sources=sources, warnings=warnings)
     if worktree != roster.root:  # the project's checkout stays free, and the settings there with it
         theirs = {
             path: one for path, one in plan.sources.items() if not Path(path).is_relative_to(roster.root)
         }
         plan = replace(plan, worktree_of=roster.root, sources=theirs)
-    return plan, problems + _lacking(step.agent, settings.get("required_capabilities") or {})
+    return plan, problems + files.problems
 
 
 def branch_of(roster: Roster, task: TaskStatus) -> str:
@@ -126,19 +124,3 @@ def _briefing(roster: Roster, task: TaskStatus) -> str:
         "Stay on this branch, and do not commit, merge or push: the runner checks your work and commits it."
     )
     return f"# Worker\n\n{listed}\n\n{rule}"
-
-
-def _lacking(spec: AgentSpec, required: Any) -> list[Problem]:
-    files, key = Files(), f"runtime.{spec.name}.required_capabilities"
-    reader, wanted = files.reader(key), {}
-    with suppress(Invalid):
-        wanted = reader.read(Node.of(required), dict[str, bool], "it")
-    for capability, needed in wanted.items():
-        if capability not in get_args(Capability):
-            reader.problem(0, f"unknown capability {capability!r}", suggest(capability, get_args(Capability)))
-        elif needed and capability not in agents.agent(spec).TRAITS.can:
-            hint = "choose another agent with --runtime, or do not require it"
-            reader.problem(
-                0, f"the agent {spec.name} lacks the capability {capability!r}", hint, "capability"
-            )
-    return files.problems

@@ -1,7 +1,7 @@
 """PromptGrinder's config files and variables."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Annotated, Any, ClassVar, Literal
 
@@ -150,6 +150,10 @@ def _variables(files: Files) -> Iterator[tuple[Reader, Node | None]]:
         key = name.removeprefix(_PREFIX)
         if key != name and value and (agent := key.partition("SCHEDULER_RUNTIME_CONCURRENCY_")[2]):
             yield files.reader(name), Node.of({"scheduler": {"runtime_concurrency": {agent.lower(): value}}})
+        if key != name and value and key.startswith("RUNTIME_"):
+            agent, _, option = key.lower().removeprefix("runtime_").partition("_")
+            way = option.replace("required_capabilities_", "required_capabilities.").split(".")
+            yield files.reader(name), _nested(["runtime", agent, *filter(None, way)], value)
         if key == name or key in _NOT_KEYS or key.startswith(_OPEN_ENDED):
             continue
         paths = {"_".join(path).upper(): path for path in leaves(Settings)} | {"ENGINE": ("engine",)}
@@ -158,10 +162,13 @@ def _variables(files: Files) -> Iterator[tuple[Reader, Node | None]]:
             hint = suggest(key, [*paths, *_NOT_KEYS]).replace("mean '", f"mean '{_PREFIX}")
             files.reader(name).problem(0, "unknown variable", hint)
         elif value:
-            nested: object = value
-            for part in reversed(paths[key]):
-                nested = {part: nested}
-            yield files.reader(name), Node.of(nested)
+            yield files.reader(name), _nested(paths[key], value)
+
+
+def _nested(path: Sequence[str], value: object) -> Node:
+    for part in reversed(path):
+        value = {part: value}
+    return Node.of(value)
 
 
 def leaves(kind: type[Struct]) -> Iterator[tuple[str, ...]]:

@@ -8,13 +8,16 @@ from pathlib import Path
 from typing import Annotated, Literal, NamedTuple
 
 from msgspec import Struct
+from msgspec.structs import replace
 
+from treadle.formats import runtimes
 from treadle.formats.files import Files
 from treadle.formats.schema import From, Invalid
 from treadle.formats.settings import agent_spec
 from treadle.formats.values import Patterns, slug
 from treadle.git.locate import find_root
 from treadle.plan.errors import Problem, Refused, suggest
+from treadle.plan.nodes import Node
 
 ROSTER = ".ai/workers.yaml"
 
@@ -49,6 +52,7 @@ def _folder(text: str) -> str:
 
 
 _Name = Annotated[str, From(str, name)]
+_Runtime = Annotated[str, From(str, _runtime)]
 _Text = Annotated[str, From(str, _filled)]
 
 
@@ -73,9 +77,9 @@ class _Paths(Struct, frozen=True):
 class Worker(Struct, frozen=True):
     display_name: _Text
     role: _Text
-    runtime: Annotated[str, From(str, _runtime)]
     branch: _Branch
     worktree: _Worktree
+    runtime: _Runtime = ""
     paths: _Paths = _Paths()
 
 
@@ -118,6 +122,15 @@ def read_roster(root: Path) -> Roster:
     if node := files.yaml(path):
         with suppress(Invalid):
             keys: _File = files.reader(path).read(node, _File, "the file")
+            for name, worker in keys.workers.items():
+                if not worker.runtime:
+                    if not (default := runtimes.setting(root, "default")):
+                        hint = "name its agent, or set 'runtime.default' in .ai/config.yaml"
+                        raise files.reader(path).problem(
+                            node.line_of("workers", name), f"{name!r} needs 'runtime'", hint
+                        )
+                    default = files.reader("runtime.default").read(Node.of(default), _Runtime, "it")
+                    keys.workers[name] = replace(worker, runtime=default)
             return Roster(root, keys.project, keys.workers, files.sources)
     hint = (
         "rename workers.yml"
