@@ -2,17 +2,10 @@
 
 import json
 
-from harness import eventually
+from night import RECORD, notices
 
 import treadle
 from treadle.engine import notify
-
-RECORD = 'cat > "$OUT/$TREADLE_EVENT.json"; echo "$TREADLE_EVENT $TREADLE_SUMMARY" >> "$OUT/notices"'
-
-
-def notices(project):
-    path = project.outside / "notices"
-    return path.read_text().splitlines() if path.exists() else []
 
 
 def test_the_end_is_told_once_with_the_runs_json(project):
@@ -23,18 +16,6 @@ def test_the_end_is_told_once_with_the_runs_json(project):
     assert json.loads((project.outside / "ended.json").read_text()) == run
     project.run()  # nothing is left to do
     assert notices(project) == [f"ended plan ({run['id']}) passed"]
-
-
-def test_a_question_is_told_while_other_lanes_go_on_and_a_stop_is_an_end(project):
-    project.step("10-a", depends_on=[], approve=True)
-    project.step("20-b", "sleep 600", depends_on=[])
-    project.commit()
-    runner = project.launch("-j", "2", TREADLE_NOTIFY=RECORD)
-    assert "needs you: a: it waits for approval" in eventually(lambda: notices(project))[0]
-    assert json.loads((project.outside / "attention.json").read_text())["live"]
-    runner.terminate()
-    project.finish(runner, 130)
-    assert [line.split()[0] for line in notices(project)] == ["attention", "ended"]
 
 
 def test_a_failing_notifier_is_only_a_warning_and_an_agents_words_are_not_run(project):

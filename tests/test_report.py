@@ -1,70 +1,18 @@
 """`report` and `plan --graph`."""
 
 import re
-import shutil
-from html.parser import HTMLParser
-from pathlib import Path
 
 import night
 import pytest
 from markdown_it import MarkdownIt
+from night import Parsed
 
 from treadle.journal.history import Stint
+from treadle.plan import shape
 from treadle.plan.usage import Usage
 from treadle.views.graph import layout, mermaid
 from treadle.views.text import diff_lines
 from treadle.views.timeline import timeline
-
-
-class Parsed(HTMLParser):
-    def __init__(self, html):
-        super().__init__()
-        self.tags, self.text = [], ""
-        self.feed(html)
-
-    def handle_starttag(self, tag, attributes):
-        self.tags.append((tag, dict(attributes)))
-
-    def handle_data(self, data):
-        self.text += data
-
-    def values(self, name):
-        return [attributes[name] for _, attributes in self.tags if name in attributes]
-
-
-def test_a_report_opens_with_what_needs_a_person_and_then_has_everything(project):
-    run = night.mixed(project)
-    html = Path(project.treadle("report").out.strip()).read_text()
-    assert project.dirt == []
-    assert re.findall("<h2>(.*?)<", html) == ["Needs your eye", "Timeline", "Dependencies", "Steps"]
-    top = Parsed(html[html.index("<main>") : html.index("<h2>Timeline")]).text
-    wanted = [
-        "deploy waits for approval",
-        "broken failed",
-        "expected 3 got 4",
-        "1 step passed on the agent's",
-    ]
-    assert [top.index(text) for text in wanted] == sorted(top.index(text) for text in wanted)
-    page = Parsed(html)
-    for text in ("lane 1", "lane 2", "12 tests passed", "+ok", run["steps"][0]["commits"][0][:10]):
-        assert text in page.text
-    bars = [title for title in page.values("title") if title.startswith("parse: ")]
-    assert [bar.rpartition(",")[0] for bar in bars] == [
-        "parse: attempt 1 (run), failed (checks)",
-        "parse: attempt 2 (repair), passed",
-    ]
-    assert sum(tag == "path" for tag, _ in page.tags) == 4
-    assert set(page.values("href")) == {f"#{name}" for name in page.values("id")}
-    assert not page.values("src") and "url(" not in html
-
-    text = project.treadle("report", "--markdown").out
-    assert re.search(r"\| `parse`.* \| ✓ passed \| checked \| \w{10} \| 2 \|", text)
-    assert "**claimed**" in text and "s1 --> s2" in text and str(project.outside) not in text
-    written = project.treadle("report", "-o", "../out/é.md", "--json").json
-    assert written["format"] == "markdown" and Path(written["path"]).read_text() == text
-
-    shutil.rmtree(project.root / ".git")
-    assert "no diff: the checkout of run" in project.treadle("report", run["id"], "-o", "-").out
 
 
 def test_markup_stays_text_and_secrets_stay_in(project):
@@ -78,17 +26,8 @@ def test_markup_stays_text_and_secrets_stay_in(project):
         assert "\x1b" not in page and "correct-horse" not in page and "[masked:MY_TOKEN]" in page
     assert "<b>[i]é.txt" in Parsed(html).text and "+caf\\udce9" in html
     assert rendered.count("<td") == 7
+    assert "the report cannot be written: Is a directory" in project.treadle("report", "-o", ".", code=2).err
     assert not re.search("@octocat|#1", re.sub(r"(?s)<code.*?</code>", "", rendered))
-
-
-def test_an_edited_check_is_shown_with_the_edit(project):
-    project.write("tests/test_it.sh", "false\n")
-    project.step("10-a", "echo true > tests/test_it.sh", verify="sh tests/test_it.sh")
-    project.commit()
-    project.run(code=3)
-    top = Parsed(project.treadle("report", "-o", "-").out.partition("<h2>Timeline")[0]).text
-    assert "a needs its edited checks approved" in top and "The run is waiting" not in top
-    assert re.search(r"would approve.*tests/test_it.sh\n.*\n-false\n\+true", top)
 
 
 def test_a_diffs_lines_are_told_apart_however_they_look():
@@ -136,3 +75,37 @@ def test_a_timeline_leaves_out_pauses_and_never_overlaps():
     found = timeline([Stint("a/1", 1, "run", "passed", None, 0, *span, Usage()) for span in spans])
     assert [[bar[1:] for bar in bars] for _, bars in found.rows] == [[(0, 0.5), (0.5, 1)], [(0.25, 0.5)]]
     assert (found.seconds, found.pauses) == (20, [(0.5, 3600)])
+
+
+def test_a_pipelines_plan_shows_its_commands_loops_and_groups(pipes):
+    pipes.pipeline(night.PIPELINE)
+    shown = pipes.treadle("plan", ".gremlins/p.yaml", "--agent", "cmd:agent").out
+    assert shown.splitlines()[1:6] == [
+        "  ┌  check, up to 3 times while test finds work",
+        "  │  1. check/1/test",
+        "  │     command    echo testing && test -e fixed.txt",
+        "  │  2. check/1/fix",
+        "  │     agent      cmd, no sandbox",
+    ]
+    assert "┌  reviews, in parallel" in shown and "approval   Ship <b>it</b>?" in shown
+    found = pipes.treadle("plan", ".gremlins/p.yaml", "--graph", "--json").json
+    assert (found["steps"][0]["sandbox"], found["steps"][0]["command"][:4]) == (None, "echo")
+    assert [line.strip() for line in found["graph"].splitlines()[1:11]] == [
+        'subgraph s1["check, up to 3 times while test finds work"]',
+        *('s2["test"]', 's3["fix"]', "s2 --> s3", "s3 -. again .-> s2", "end"),
+        *('subgraph s4["reviews, in parallel"]', 's5["safety"]', 's6["style"]', "end"),
+    ]
+
+
+def test_a_group_forks_and_joins_in_every_pass_in_whatever_order_its_steps_began():
+    steps = ["l/1/g/a/x", "l/1/g/b", "l/1/g/a/y", "l/2/g/b", "l/2/g/a/x", "end"]
+    found = shape.needs(steps, [["l", None, "g"]])
+    joined = ["l/1/g/a/y", "l/1/g/b"]
+    assert [found[step] for step in steps] == [
+        [],
+        [],
+        ["l/1/g/a/x"],
+        joined,
+        joined,
+        ["l/2/g/b", "l/2/g/a/x"],
+    ]

@@ -53,6 +53,20 @@ def test_it_shows_steps_lanes_checks_diffs_and_all_runs(project, terminal, size)
     terminal.shows("exit 0")
 
 
+def test_a_pipeline_shows_its_commands_exits_and_is_approved(pipes):
+    night.pipeline(pipes)
+    terminal = Terminal(pipes)
+    try:
+        terminal.open("watch")
+        terminal.shows("exit 1", "exit 0", "reviews/style", "── ship", "a approve")
+        answer(terminal, "a")
+        terminal.shows("c resume")
+        answer(terminal, "c")
+        terminal.shows("6 of 6 passed", "approved", "Next: treadle land")
+    finally:
+        terminal.close()
+
+
 def test_no_flurry_of_keys_breaks_it(project, terminal):
     night.mixed(project)
     terminal.open("watch")

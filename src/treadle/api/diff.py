@@ -12,7 +12,9 @@ from treadle.api.waiting import wait_for
 from treadle.git.repo import Repo
 from treadle.journal import queries
 from treadle.journal.database import connect
+from treadle.journal.history import groups
 from treadle.plan.errors import Problem, Refused, Trouble
+from treadle.plan.shape import in_group
 from treadle.process.pool import Pool
 from treadle.process.secrets import Secrets
 
@@ -40,7 +42,8 @@ def diff(
                 )
             step = started[0]
         spans: list[list[str]] = []
-        for name in [step] if step else started:
+        apart = groups(db, found)  # their code does not come back
+        for name in [step] if step else (name for name in started if not in_group(name, apart)):
             attempts = queries.attempt_rows(db, found, name)
             if attempt is not None and not 0 < attempt <= len(attempts):
                 raise Refused(

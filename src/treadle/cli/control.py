@@ -90,13 +90,13 @@ def watch_command(argv: list[str]) -> int:
     parser.run()
     parser.switch("--once", "only one line")
     parser.add_argument(
-        "--interval", "--every", type=_seconds, default=900, metavar="SECONDS", help="or like 10m"
+        "--interval", "--every", type=duration, default=900, metavar="SECONDS", help="or like 10m"
     )
-    parser.add_argument("--for", dest="limit", type=_seconds, default=float("inf"), metavar="DURATION")
+    parser.add_argument("--for", dest="limit", type=duration, default=float("inf"), metavar="DURATION")
     parser.switch("--require-running", "exit 1 if its runner is down and it has not passed")
     parser.switch("--require-progress", "exit 1 if no file has changed for --progress-timeout")
     parser.add_argument(
-        "--progress-timeout", type=_seconds, default=3600, metavar="DURATION", help="(default: 60m)"
+        "--progress-timeout", type=duration, default=3600, metavar="DURATION", help="(default: 60m)"
     )
     args = parser.read(argv)
     flagged = any(word.startswith("--") and not word.startswith("--repo") for word in argv)
@@ -139,7 +139,7 @@ def _health_lines(args: Namespace) -> int:
     return int(bool(raised))
 
 
-def _seconds(text: str) -> float:
+def duration(text: str) -> float:
     return float(text) if text.replace(".", "", 1).isdigit() else age(text)
 
 

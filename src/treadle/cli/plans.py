@@ -12,8 +12,7 @@ from treadle.cli.parser import Parser
 from treadle.cli.workspace_words import in_workspace
 from treadle.plan.errors import Problem, Refused
 from treadle.plan.model import Plan
-from treadle.views import documents, plans
-from treadle.views.graph import mermaid
+from treadle.views import documents, graph, plans
 from treadle.views.text import MARKS, counted, indented
 
 
@@ -92,7 +91,7 @@ def plan_command(argv: list[str]) -> int:
     output.lines((f"warning: {warning}" for warning in plan.warnings), sys.stderr)
     states = _states(plan) if args.remaining else {}
     todo = [step.id for step in plan.steps if not step.skip and states.get(step.id) != "passed"]
-    chart = {"graph": mermaid({step.id: step.needs for step in plan.steps})} if args.graph else {}
+    chart = {"graph": graph.of_plan(plan)} if args.graph else {}
     if args.json:
         output.document({**plans.document(plan), "todo": todo, **chart})
     else:

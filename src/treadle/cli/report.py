@@ -7,6 +7,7 @@ from treadle.api.history import history
 from treadle.cli import output
 from treadle.cli.parser import Parser
 from treadle.journal.home import run_folder
+from treadle.plan.errors import Problem, Refused
 from treadle.process.secrets import Secrets
 from treadle.views import markdown
 from treadle.views.report.page import page
@@ -33,8 +34,12 @@ def report_command(argv: list[str]) -> int:
     else:
         # By default it stays out of the checkout, where a live run would take it for a step's work.
         path = Path(args.output or run_folder(found.run.id) / "report.html").expanduser().absolute()
-        path.parent.mkdir(parents=True, exist_ok=True)
-        path.write_text(Secrets(os.environ).mask(text), encoding="utf-8")
+        try:
+            path.parent.mkdir(parents=True, exist_ok=True)
+            path.write_text(Secrets(os.environ).mask(text), encoding="utf-8")
+        except OSError as error:
+            cause = f"the report cannot be written: {error.strerror}"
+            raise Refused(Problem(cause, "name a file with --output", error.filename)) from error
         result["path"], text = str(path), f"{path}\n"
     if args.json:
         output.document(result)

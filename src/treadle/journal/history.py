@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from treadle.journal import queries
 from treadle.journal.records import Event, RunStatus
+from treadle.plan import shape
 from treadle.plan.usage import Usage
 
 
@@ -57,11 +58,11 @@ def history(db: Connection, run_id: str) -> History:
         db.execute("BEGIN")  # so that a step which appears meanwhile is in all of these, or in none
         run, rows = queries.run(db, run_id), queries.step_rows(db, run_id)
         attempts = {name: queries.attempt_rows(db, run_id, name) for name in rows}
-        events = queries.events(db, run_id)
+        events, patterns = queries.events(db, run_id), groups(db, run_id)
     if run.state == "interrupted" and queries.run_row(db, run_id)["ended_at"]:  # it has only just ended
         return history(db, run_id)
     last = time.time() if run.live else datetime.fromisoformat(run.ended_at or run.updated_at).timestamp()
-    steps = {}
+    steps, after = {}, shape.needs(rows, patterns) if run.pipeline else {}
     for step in run.steps:
         stints = [
             Stint(
@@ -77,11 +78,20 @@ def history(db: Connection, run_id: str) -> History:
         ]
         row = rows[step.id]
         checks = [Judged(*check) for check in json.loads(row["checks"])]
-        steps[step.id] = StepHistory(json.loads(row["needs"] or "null"), stints, checks, row["answer"], [])
+        judged = {check.check for check in checks}  # a reviewer, a hook or its scope may have failed it too
+        checks += [Judged(check, False, why) for check, why in step.failed_checks if check not in judged]
+        needs = after.get(step.id, json.loads(row["needs"] or "null"))
+        steps[step.id] = StepHistory(needs, stints, checks, row["answer"], [])
     for event in events:
         if event.step in steps:
             steps[event.step].events.append(event)
     return History(run, steps, events)
+
+
+def groups(db: Connection, run: str) -> list[shape.Pattern]:
+    """The parallel groups of a pipeline, and of each graft."""
+    marks = db.execute("SELECT value FROM marks WHERE run = ?", (run,))
+    return [pattern for (mark,) in marks for pattern in json.loads(mark).get("groups", ())]
 
 
 def calls_for_a_person(db: Connection, run: str) -> set[tuple[str, str]]:
@@ -89,7 +99,7 @@ def calls_for_a_person(db: Connection, run: str) -> set[tuple[str, str]]:
     query = """
         SELECT id, coalesce(reason, state) FROM steps WHERE run = ? AND (
             state = 'blocked'
-            OR state = 'waiting' AND reason LIKE 'to land,%'
+            OR state = 'waiting' AND on_person
             OR state IN ('waiting', 'passed') AND json_extract(approval, '$.state') = 'needed'
         )"""
     return {(step, reason) for step, reason in db.execute(query, (run,))}

@@ -7,6 +7,7 @@ from typing import Literal, NamedTuple
 from treadle.journal.history import History, Judged
 from treadle.journal.records import RunStatus, StepStatus
 from treadle.plan.errors import some
+from treadle.views.facts import is_command
 from treadle.views.text import counted
 
 _LEVELS = ("waiting", "failed", "blocked", "note")
@@ -21,6 +22,8 @@ class Concern(NamedTuple):
     command: str | None = None
     checks: Sequence[Judged] = ()
     diff: str = ""
+    #: What its agent, or a boss, says to do about it.
+    advice: str | None = None
 
 
 def concerns(history: History) -> list[Concern]:
@@ -32,12 +35,13 @@ def concerns(history: History) -> list[Concern]:
         found.append(
             Concern("failed" if run.state == "failed" else "waiting", None, headline, run.reason, run.next)
         )
-    if claimed := [step.id for step in run.steps if step.proof == "claimed" and step.state == "passed"]:
+    passed = (step for step in run.steps if step.state == "passed" and not is_command(step))
+    if claimed := [step.id for step in passed if step.proof == "claimed"]:
         headline = f"{counted(len(claimed), 'step')} passed on the agent's word alone, with no checks"
         found.append(Concern("note", None, headline, some(claimed, 20)))
     told = {concern.detail for concern in found}
     warnings = dict.fromkeys(
-        ": ".join(filter(None, (event.step, event.text)))
+        ": ".join(filter(None, (event.step, event.text.replace("\n  ", "; "))))
         for event in history.events
         if event.type == "warning" and event.text not in told
     )
@@ -56,7 +60,8 @@ def of_step(step: StepStatus, run: RunStatus) -> Iterator[Concern]:
     elif step.state == "failed" or step.state == "blocked":
         checks = [Judged(check.check, False, check.output) for check in step.failed_checks]
         headline = "failed" if step.state == "failed" else "is blocked"
-        yield Concern(step.state, step.id, headline, step.reason, f"treadle logs {words}", checks)
+        advice, logs = (step.failure_report or {}).get("next_action"), f"treadle logs {words}"
+        yield Concern(step.state, step.id, headline, step.reason, logs, checks, advice=advice)
     elif step.state == "waiting" and run.live:
         yield Concern("waiting", step.id, "is waiting", step.reason)
     elif step.proof == "edited-checks":

@@ -4,8 +4,8 @@ import re
 
 from treadle.journal.history import History
 from treadle.journal.records import RunStatus, StepStatus
+from treadle.views import facts, graph
 from treadle.views.attention import Concern, concerns
-from treadle.views.graph import mermaid
 from treadle.views.runs import tally
 from treadle.views.text import MARKS, counted, inert, length, one_line, spend, step_time
 
@@ -42,17 +42,18 @@ def report(history: History) -> str:
         parts += [f"… and {len(found) - count} more."] if count < len(found) else []
     parts += ["### Steps", steps_table(run).rstrip()]
     needs = {name: step.needs for name, step in history.steps.items()}
-    if any(needs.values()) and len(needs) <= _GRAPH_STEPS:
-        parts.append(f"```mermaid\n{mermaid(needs)}\n```")
+    if len(needs) <= _GRAPH_STEPS and not graph.is_a_line(needs):
+        parts.append(f"```mermaid\n{graph.mermaid(needs)}\n```")
     parts.append(f"treadle run `{run.id}`" + (f" on {_code(run.branch)}" if run.branch else ""))
     return "\n\n".join(parts) + "\n"
 
 
 def _row(step: StepStatus, run: RunStatus) -> str:
+    is_weak = step.proof not in (None, "checked") and not facts.is_command(step)
     cells = [
-        _code(step.id) + (f" {_text(step.title, 120)}" if step.title != step.id else ""),
+        f"{_code(step.id)} {_text(facts.title(step), 120)}".rstrip(),
         f"{MARKS[step.state]} {step.state}",
-        f"**{step.proof}**" if step.proof not in (None, "checked") else step.proof or "",
+        f"**{step.proof}**" if is_weak else step.proof or "",
         " ".join(commit[:10] for commit in step.commits[:5]) + " …" * (len(step.commits) > 5),
         str(len(step.attempts) or ""),
         step_time(step, run),
@@ -66,6 +67,7 @@ def _concern(concern: Concern) -> str:
     parts = [f"**{title}.** {_text(concern.detail or '', 600)}".rstrip()]
     for check in concern.checks[:3]:
         parts.append(_block("\n".join([f"✗ {check.check[:400]}", *check.output.splitlines()[-10:]])))
+    parts += [_block(concern.advice[:1000])] if concern.advice else []
     return "\n\n".join(parts + ([f"Next: {_code(concern.command)}"] if concern.command else []))
 
 

@@ -17,7 +17,7 @@ class Bar(NamedTuple):
 
 
 class Timeline(NamedTuple):
-    #: A lane has several rows where its attempts overlap.
+    #: Attempts in no lane overlap where a pipeline has a parallel group, and get more rows.
     rows: list[tuple[str, list[Bar]]]
     seconds: float
     #: Where each pause is, and how long it was.
@@ -41,10 +41,10 @@ def timeline(stints: Sequence[Stint]) -> Timeline:
     whole = max(reach - origin, 0.001)
     shares = [
         (
-            f"lane {lane}" if lane else "checkout",
+            f"lane {lane}" if lane else "parallel" if at else "checkout",
             [Bar(s, start / whole, end / whole) for s, start, end in row],
         )
         for lane in sorted(lanes)
-        for row in lanes[lane]
+        for at, row in enumerate(lanes[lane])
     ]
     return Timeline(shares, whole, [(at / whole, gap) for at, gap in pauses])

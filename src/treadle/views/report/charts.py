@@ -1,5 +1,7 @@
 """The timeline and the dependency graph."""
 
+from itertools import accumulate
+
 from treadle.journal.history import History
 from treadle.views import graph
 from treadle.views.report.html import Html, anchor, tag
@@ -10,6 +12,8 @@ _TICKS = (0.1, 0.5, 1, 2, 5, 10, 30, 60, 120, 300, 600, 1800, 3600, 7200, 21600,
 #: In pixels: a box's height, the distance between rows, a letter's width, and the page's.
 _HEIGHT, _ROW, _LETTER, _PAGE = 30, 46, 7.3, 1030
 _NAME = 24
+#: A graph that is too wide for the page, and has at most so many rows, goes on below itself.
+_FOLDED_ROWS = 3
 
 
 def lanes(history: History) -> Html:
@@ -52,13 +56,26 @@ def dependencies(history: History) -> Html:
     needs = {name: step.needs for name, step in history.steps.items()}
     width = round(min(max(map(len, needs)), _NAME) * _LETTER) + 42
     grid = graph.layout(needs)
-    last = max(column for column, _ in grid.values())
-    gap = max(44, min(160, (_PAGE - width) // max(last, 1) - width))
-    places = {step: (1 + column * (width + gap), 1 + row * _ROW) for step, (column, row) in grid.items()}
-    lines = [
-        tag("path" if needed else "path.order", d=_curve(places[before], places[after], width, gap))
-        for before, after, needed in graph.edges(needs)
-    ]
+    columns, rows = (max(values) + 1 for values in zip(*grid.values(), strict=True))
+    gap = max(44, min(160, (_PAGE - width) // max(columns - 1, 1) - width))
+    is_folded = rows <= _FOLDED_ROWS and columns * (width + gap) - gap > _PAGE
+    across, margin = (_PAGE // (width + gap), gap // 2) if is_folded else (columns, 1)
+    heights = [0] * (columns // across + 1)
+    for column, row in grid.values():
+        heights[column // across] = max(heights[column // across], (row + 1) * _ROW + 20)
+    tops = list(accumulate(heights, initial=1))
+    places = {
+        step: (margin + column % across * (width + gap), tops[column // across] + row * _ROW)
+        for step, (column, row) in grid.items()
+    }
+    lines = []
+    for before, after, needed in graph.edges(needs):
+        start, end = (places[before][0] + width, places[before][1]), places[after]
+        if grid[before][0] // across == (band := grid[after][0] // across):
+            path = _curve(start, end, gap)
+        else:
+            path = _fold(start, end, tops[band], 10 + 5 * grid[before][1])
+        lines.append(tag("path" if needed else "path.order", d=path))
     boxes = []
     for step in history.run.steps:
         (x, y), name = places[step.id], one_line(step.id)
@@ -74,17 +91,25 @@ def dependencies(history: History) -> Html:
             )
         )
     right, bottom = map(max, zip(*places.values(), strict=True))
-    return tag("div.card.graph", tag("svg", lines, boxes, width=right + width + 1, height=bottom + _ROW - 6))
+    return tag(
+        "div.card.graph", tag("svg", lines, boxes, width=right + width + margin, height=bottom + _ROW - 6)
+    )
 
 
-def _curve(start: tuple[int, int], end: tuple[int, int], width: int, gap: int) -> str:
+def _curve(start: tuple[int, int], end: tuple[int, int], gap: int) -> str:
     """One that skips a column runs between the rows, so that it seems to touch no box on the way."""
 
     def bend(x: int, y: int, to: int) -> str:
         return f"C{x + gap // 2},{y} {x + gap // 2},{to} {x + gap},{to}"
 
-    x, y, to = start[0] + width, start[1] + _HEIGHT // 2, end[1] + _HEIGHT // 2
+    x, y, to = start[0], start[1] + _HEIGHT // 2, end[1] + _HEIGHT // 2
     if end[0] - x <= gap:
         return f"M{x},{y}{bend(x, y, to)}"
     between = y + _ROW // 2
     return f"M{x},{y}{bend(x, y, between)}H{end[0] - gap}{bend(end[0] - gap, between, to)}"
+
+
+def _fold(start: tuple[int, int], end: tuple[int, int], top: int, aside: int) -> str:
+    """Down to the band of rows that begins at `top`, and back along it. `aside` keeps such lines apart."""
+    (x, y), (to_x, to_y), middle = start, end, _HEIGHT // 2
+    return f"M{x},{y + middle}h{aside}V{top - 30 + aside}H{to_x - aside}V{to_y + middle}h{aside}"

@@ -80,6 +80,7 @@ def _concern(concern: Concern, in_full: bool) -> Html:
         concern.command and tag("code.command", concern.command),
         tag("b", concern.step and [link(concern.step), " "], concern.headline),
         concern.detail and tag("p", concern.detail),
+        concern.advice and tag("pre", concern.advice),
         [map(steps.check, concern.checks), asked] if in_full else None,
     )
 

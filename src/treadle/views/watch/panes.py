@@ -1,19 +1,20 @@
 """What each tab shows of the chosen step. These may read files and ask git, so they run in a thread."""
 
 import os
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from functools import lru_cache
 
 from rich.text import Text
 
 from treadle.api.diff import diff as read_diff
 from treadle.api.history import log_end
-from treadle.journal.history import History, Judged
+from treadle.journal.history import History
 from treadle.journal.records import StepStatus
 from treadle.plan.errors import TreadleError
 from treadle.process.secrets import Secrets
+from treadle.views import facts
 from treadle.views.attention import is_asking, of_step
-from treadle.views.text import MARKS, PROOFS, clock, diff_lines, inert, length, spend
+from treadle.views.text import MARKS, clock, diff_lines, inert
 from treadle.views.watch.rows import colour
 
 _LOG_SIZE, _DIFF_SIZE = 32_000, 200_000
@@ -40,17 +41,13 @@ def activity(history: History, step: StepStatus) -> list[Text]:
 
 
 def checks(history: History, step: StepStatus) -> list[Text]:
-    found = _checks(history.steps[step.id].checks)
-    return found or _lines("It has no checks." if step.proof == "claimed" else "None has run yet.", "dim")
-
-
-def _checks(judged: Iterable[Judged]) -> list[Text]:
     found = []
-    for check in judged:
+    for check in history.steps[step.id].checks:
         state = "passed" if check.passed else "failed"
         found += _lines(f"{MARKS[state]} {check.check}", f"bold {colour(state)}")
         found += _lines(check.output, indent="  ") if check.output else []
-    return found
+    has_none = step.proof == "claimed" or facts.is_command(step)
+    return found or _lines("It has no checks." if has_none else "None has run yet.", "dim")
 
 
 def diff(history: History, step: StepStatus) -> list[Text]:
@@ -76,17 +73,11 @@ def details(history: History, step: StepStatus) -> list[Text]:
     past, found = history.steps[step.id], _lines(step.title, "bold")
     for concern in of_step(step, history.run):
         found += _lines(f"It {concern.headline}. {concern.detail or ''}", colour(concern.level))
-    facts = [
-        ("Proof", step.proof and f"{step.proof}: {PROOFS[step.proof]}"),
-        ("Commits", " ".join(commit[:10] for commit in step.commits)),
-        ("Needs", ", ".join(past.needs or ())),
-        ("Agent", ", ".join(filter(None, (step.agent, step.model, spend(step.usage))))),
-    ]
-    for one in past.stints:
-        words = one.kind, one.state, one.failure, length(one.end - one.start), spend(one.usage)
-        facts.append((f"Attempt {one.number}", ", ".join(filter(None, words))))
-    facts += [(clock(event.time), event.text) for event in past.events]
-    for label, fact in facts:
+        found += _lines(concern.advice) if concern.advice else []
+    known = [*facts.facts(step).items(), ("Needs", ", ".join(past.needs or ()))]
+    known += [(f"Attempt {s.number}", ", ".join(filter(None, facts.attempt(step, s)))) for s in past.stints]
+    known += [(clock(event.time), event.text) for event in past.events]
+    for label, fact in known:
         for at, line in enumerate(_lines(fact) if fact else ()):
             found.append(Text.assemble((f"{'' if at else label:<11}", "dim"), line))
     return found

@@ -8,6 +8,7 @@ from rich.text import Text
 
 from treadle.journal.history import History
 from treadle.journal.records import RunStatus
+from treadle.views import facts
 from treadle.views.attention import is_asking
 from treadle.views.text import COLOURS, MARKS, PROOFS, length, one_line, span, spend, step_time
 from treadle.views.timeline import timeline
@@ -66,7 +67,7 @@ def step_rows(history: History, width: int) -> Callable[[int], Text]:
     names = _widest([step.id for step in run.steps], max(12, width // 3))
     lanes = 7 * any(stint.lane for stint in history.stints)
     spends = _widest([spend(step.usage) for step in run.steps], 24) * (width >= 110)
-    titles = _widest([step.title for step in run.steps if step.title != step.id], width // 4) * (width >= 110)
+    titles = _widest([facts.title(step) for step in run.steps], width // 4) * (width >= 110)
     notes = width - names - sum(size + 2 for size in (titles, lanes, spends, 7) if size) - 5
 
     def row(at: int) -> Text:
@@ -77,13 +78,14 @@ def step_rows(history: History, width: int) -> Callable[[int], Text]:
         if is_asking(step):
             note, tone = "needs your approval", "bold yellow"
         elif step.state == "passed":
-            note, tone = step.proof or "passed", "green" if step.proof == "checked" else "yellow"
+            note, like = facts.verdict(step, history.steps[step.id])
+            tone = "green" if like in ("checked", "passed") else "yellow"
         if len(stints) > 1:
             last = f"attempt {len(stints)}: {note}"
             note = last if step.state == "running" else f"{note}, {len(stints)} attempts"
         cells = _row(
             (names, step.id, "" if step.state in COLOURS else "dim"),
-            (titles, step.title, "dim"),
+            (titles, facts.title(step), "dim"),
             (notes, note, tone),
             (spends, spend(step.usage), "dim"),
             (lanes, f"lane {stints[-1].lane}" if stints and stints[-1].lane else "", "dim"),

@@ -20,6 +20,7 @@ from treadle.journal.history import History
 from treadle.journal.records import StepStatus
 from treadle.plan.errors import TreadleError
 from treadle.views.attention import is_asking
+from treadle.views.facts import is_command
 from treadle.views.text import inert, one_line
 from treadle.views.watch import rows
 from treadle.views.watch.panes import PANES
@@ -47,7 +48,7 @@ def _acts(seen: History, step: StepStatus | None) -> dict[str, Act]:
             "approve", f"Approve {step.id}?", why, partial(_answer, yes, run, step.id), "Approved"
         )
         found["r"] = Act("reject", f"Reject {step.id}?", why, partial(_answer, no, run, step.id), "Rejected")
-    if step and step.state == "running":
+    if step and step.state == "running" and not is_command(step):
         found["s"] = Act(
             "steer",
             f"Interrupt the agent of {step.id}, and tell it:",
