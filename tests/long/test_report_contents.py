@@ -99,3 +99,11 @@ def test_a_task_list_shows_its_items_as_text_and_what_was_done_before(project):
     steps = read(project)["Steps"]
     assert "skipped: done in its list" in steps and "+- [x] Parse <b>dates</b>" in steps
     assert "mermaid" not in project.treadle("report", "--markdown").out
+
+
+def test_a_queued_run_has_not_ended(project):
+    project.step("10-a")
+    project.commit()
+    project.run("--queue")
+    assert "The run is queued" in read(project)["Needs your eye"]
+    assert len(project.treadle("watch", "--interval", "1", "--for", "5", "--json").json) > 1

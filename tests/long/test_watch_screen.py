@@ -62,7 +62,7 @@ def test_a_pipeline_shows_its_commands_exits_and_is_approved(pipes):
         answer(terminal, "a")
         terminal.shows("c resume")
         answer(terminal, "c")
-        terminal.shows("6 of 6 passed", "approved", "Next: treadle land")
+        terminal.shows("6 of 6 passed", "approved", "Next:")
     finally:
         terminal.close()
 

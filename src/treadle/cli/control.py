@@ -131,7 +131,8 @@ def _health_lines(args: Namespace) -> int:
             if args.json
             else [" ".join([line, f"repos={now.repos} dirty={now.dirty} commits={now.commits}", *raised])]
         )
-        if raised or args.once or now.runner == "DOWN" or time.monotonic() >= end:
+        is_over = now.runner == "DOWN" and now.state != "queued"
+        if raised or args.once or is_over or time.monotonic() >= end:
             break
         time.sleep(max(0, min(args.interval, end - time.monotonic())))
     if args.json:

@@ -31,7 +31,7 @@ def concerns(history: History) -> list[Concern]:
     found = [concern for step in run.steps for concern in of_step(step, run)]
     stuck = tuple(f"{one.step}{end}" for one in found if one.level != "note" for end in ": ")
     if not run.live and run.state != "passed" and not (run.reason or "").startswith(stuck):
-        headline = "The run is waiting" if run.state == "waiting" else f"The run has ended: {run.state}"
+        headline = f"The run {'is' if run.state in ('waiting', 'queued') else 'has ended:'} {run.state}"
         found.append(
             Concern("failed" if run.state == "failed" else "waiting", None, headline, run.reason, run.next)
         )

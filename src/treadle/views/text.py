@@ -49,6 +49,11 @@ def step_time(step: StepStatus, run: RunStatus) -> str:
     return span(step.started_at, step.ended_at or (None if run.live else run.updated_at))
 
 
+def whereabouts(run: RunStatus) -> str:
+    """It has no branch while it is queued, or on a detached HEAD."""
+    return f"{run.id} on {run.branch}" if run.branch else run.id
+
+
 def length(seconds: float) -> str:
     if seconds < 60:
         return f"{max(seconds, 0):.1f}s" if seconds < 10 else f"{int(seconds)}s"

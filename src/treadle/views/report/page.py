@@ -11,7 +11,7 @@ from treadle.journal.records import RunStatus
 from treadle.views.attention import Concern, concerns
 from treadle.views.report import charts, steps
 from treadle.views.report.html import Child, Html, link, tag
-from treadle.views.text import PROOFS, length
+from treadle.views.text import PROOFS, length, whereabouts
 
 #: In characters: for all the diffs, and the most for one. Logs get a quarter as much.
 _DIFFS, _DIFF = 8_000_000, 200_000
@@ -61,7 +61,7 @@ def _header(run: RunStatus) -> Html:
         "cost": None if cost is None else f"${cost:.2f}",
     }
     shares = Counter(step.state for step in run.steps)
-    where = f"Run {run.id} on {run.branch or 'a detached HEAD'} · started {_moment(run.created_at)}"
+    where = f"Run {whereabouts(run)} · started {_moment(run.created_at)}"
     return tag(
         "header",
         tag("h1", run.plan, " ", tag(f"span.pill.{run.state}", run.state)),

@@ -10,7 +10,7 @@ from treadle.journal.history import History
 from treadle.journal.records import RunStatus
 from treadle.views import facts
 from treadle.views.attention import is_asking
-from treadle.views.text import COLOURS, MARKS, PROOFS, length, one_line, span, spend, step_time
+from treadle.views.text import COLOURS, MARKS, PROOFS, length, one_line, span, spend, step_time, whereabouts
 from treadle.views.timeline import timeline
 
 #: A column's width, and its cell's text and style.
@@ -39,7 +39,7 @@ def heading(run: RunStatus, width: int) -> Text:
     first = Text.assemble(
         (f" {run.state} ", f"bold reverse {COLOURS.get(run.state, '')}"),
         (f" {one_line(run.plan)}", "bold"),
-        (f"  {run.id} on {one_line(run.branch or 'a detached HEAD')}", "dim"),
+        (f"  {one_line(whereabouts(run))}", "dim"),
     )
     totals = " · ".join(filter(None, (length(run.elapsed_seconds), spend(run.usage))))
     first.truncate(max(1, width - len(totals) - 2), overflow="ellipsis", pad=True)
