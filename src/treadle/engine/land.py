@@ -62,9 +62,8 @@ async def from_lane(work: Work, merge: Merge | None) -> list[str] | None:
             raise Trouble(f"{spent.text}, while {work.step.id} waited to land: {obstacle}")
         if obstacle != told:
             told = obstacle
-            run.waiting(
-                work.step, f"to land, until edits in {run.gate.repo.root} are committed or undone: {told}"
-            )
+            reason = f"to land, until edits in {run.gate.repo.root} are committed or undone: {told}"
+            run.waiting(work.step, reason, on_person=True)
         await asyncio.sleep(1)
     await _tell_of_users_files(work)
     checkout.advance(in_lane or checkout.base.head)

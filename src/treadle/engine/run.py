@@ -84,10 +84,10 @@ class Run:
         edits = (edit for edit in queries.contract_edits(self.journal.db, self.id) if "file" in edit)
         return {edit["file"] for edit in edits if file_digest(edit["file"]) == edit["digest"]}
 
-    def waiting(self, step: Step, reason: str, until: float | None = None) -> None:
+    def waiting(self, step: Step, reason: str, until: float | None = None, on_person: bool = False) -> None:
         self._waits[step.id] = (f"{step.id}: {reason}", until)
         with self.journal.together():
-            self.journal.step(step.id, state="waiting", reason=reason)
+            self.journal.step(step.id, state="waiting", reason=reason, on_person=on_person)
             self._show_state()
             self.journal.event("step.waiting", f"waiting: {reason}", step.id, "warning")
 

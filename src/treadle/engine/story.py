@@ -22,6 +22,7 @@ from treadle.journal.decisions import decision_outcome, git_in, open_questions
 from treadle.journal.recorder import Recorder
 from treadle.plan.model import AFTER_THROUGH, Plan, with_each_agent
 from treadle.plan.naming import WORKERS_TASK
+from treadle.plan.shape import groups
 
 #: A run's state, the reason, and the command to type next.
 Outcome = tuple[str, str | None, str]
@@ -81,6 +82,7 @@ def _record_stages(journal: Recorder, plan: Plan, past: Continuation) -> None:
     assert plan.flow
     journal.run(pipeline=plan.flow.name, bail_class=None, bail_detail=None, external_outcome=None)
     root = plan.flow.root.slot
+    journal.mark(root, groups=list(groups(plan.flow.root)))
     _reopen(journal, root, past.redo)
     for name, row in past.rows.items():
         if name in past.redo:

@@ -56,6 +56,7 @@ CREATE TABLE steps (
     flaky TEXT NOT NULL DEFAULT '[]',      -- json: the checks that passed only when run again
     control TEXT,                    -- json: how far it is, under agent control
     steers INTEGER NOT NULL DEFAULT 0,
+    on_person INTEGER NOT NULL DEFAULT 0,  -- while it is waiting: whether only a person can end that
     outcome TEXT,                    -- what became of its child run
     answer TEXT, conversation TEXT, workdir TEXT,
     started_at REAL, ended_at REAL,

@@ -165,9 +165,8 @@ def latest(
 
     A checkout that was moved keeps its runs. A copy does not get the original's.
     """
-    query = (
-        "SELECT id, repo, paths FROM runs WHERE checkout = ? AND length(start) >= ? ORDER BY started_at DESC"
-    )
+    query = "SELECT id, repo, paths FROM runs WHERE checkout = ? AND length(start) >= ?"
+    query += " ORDER BY parent NOT NULL, started_at DESC"  # a boss, and not the child that it started last
     for run, repo, its_paths in db.execute(query, (checkout, begun)):
         here = root == repo or not os.path.exists(repo)
         if here and (paths is None or json.loads(its_paths) == list(paths)):
