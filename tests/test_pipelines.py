@@ -47,6 +47,7 @@ def test_the_older_grammar(pipes):
         "exec": "skipped",
     }
     assert "add --all &&" in run.json["next"]
+    assert "exit 1, which its pipeline acts on" in pipes.treadle("status").out
     assert "publish │ done" in run.err and "{unknown} has no value" in run.err
     assert run.json["branch"] == f"treadle/{run.json['id']}" and pipes.dirt == ["?? .gremlins/"]
     listed = pipes.treadle("artifacts", run.json["id"][1:], "--json").json

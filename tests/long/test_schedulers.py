@@ -28,7 +28,7 @@ def most_at_once(project, among):
 
 def test_thirty_tasks_run_once_each_under_schedulers_that_are_killed(here):
     """Ann and Bob share a worktree."""
-    team = Team(here, {"ann": "../shared", "bob": "../shared", "cy": "../own"})
+    team = Team(here, {"ann": "../common", "bob": "../common", "cy": "../own"})
     here.commit({".ai/config.yaml": "scheduler: {project_concurrency: 2, runtime_concurrency: {cmd: 2}}"})
     owners = {f"task-{number}": ("ann", "bob", "cy")[number % 3] for number in range(30)}
     for name, worker in owners.items():

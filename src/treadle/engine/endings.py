@@ -65,7 +65,7 @@ def passed(work: Work, landing: Landing) -> Failure | None:
         run.journal.step(
             step.id,
             state=state,
-            reason=why or edits or ("its checks passed before any agent ran" if progress.unaided else None),
+            reason=why or edits or _remark(work),
             proof=proof if state == "passed" else None,
             commits=progress.earlier_commits + landing.commits,
             kept=step.commit is None,
@@ -111,6 +111,13 @@ def needless(work: Work) -> Failure:
         work.step.id, state="pending", progress=None, activity=None, started_at=None, control=None
     )
     return Failure(FINISHED, "its completion checks pass already")
+
+
+def _remark(work: Work) -> str | None:
+    answer = work.progress.answer
+    if work.step.is_command and answer and answer.text != "0":
+        return f"exit {answer.text}, which its pipeline acts on"
+    return "its checks passed before any agent ran" if work.progress.unaided else None
 
 
 def _edits(work: Work) -> str | None:

@@ -37,7 +37,7 @@ def step_cells(step: StepStatus, run: RunStatus) -> list[str]:
     notes += [f"approval {step.approval.state}"] if step.approval else []
     if step.state == "running":
         notes.append(step.activity or "")
-    elif step.state in ("waiting", "skipped", "pending"):
+    elif step.state in ("waiting", "skipped", "pending") or (step.state, step.proof) == ("passed", "claimed"):
         notes.append(step.reason or "")
     return [step.id, step.state, step_time(step, run), spend(step.usage), ", ".join(filter(None, notes))]
 
