@@ -1,4 +1,4 @@
-"""One call of an agent: its timers, what it tells us meanwhile, and what it spends."""
+"""One call of an agent: what it is asked, what it tells us meanwhile, and what it spends."""
 
 import asyncio
 from collections.abc import Mapping
@@ -6,23 +6,61 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from treadle import agents
-from treadle.agents import failures
-from treadle.agents.base import Activity, AgentError, AgentEvent, Reply, Request, Spent, Stalled, Started
+from treadle.agents.base import Activity, AgentEvent, Reply, Request, Spent, Stalled, Started
 from treadle.engine.bounds import in_scope
-from treadle.engine.decide import OUTAGE_PATIENCE
+from treadle.engine.local import ends_stall, is_worth_showing
+from treadle.engine.progress import OpenCall
 from treadle.engine.work import Work
 from treadle.journal import queries
+from treadle.plan.digest import digest
 from treadle.plan.model import AgentSpec
 from treadle.plan.script import Turn
 from treadle.plan.usage import Usage
 from treadle.process.output import Log
-from treadle.process.pool import CannotStart
+
+
+def request_for(
+    work: Work, spec: AgentSpec, text: str, env: Mapping[str, str], writable: list[Path]
+) -> Request:
+    step, progress = work.step, work.progress
+    repos = [checkout.repo for checkout in work.home]
+    writable = [*(repo.root for repo in repos if repo.root != work.cwd), *spec.writable, *writable]
+    if step.commit is None:
+        writable += dict.fromkeys(folder for repo in repos for folder in (repo.common_dir, repo.git_dir))
+    turns = step.script.resume if progress.resumes_turn else step.script.attempts[progress.played :]
+    return Request(
+        spec=spec,
+        step=step.id,
+        attempt=progress.number,
+        prompt=text,
+        cwd=work.cwd,
+        repos={name: path for name, path in work.run.plan.folders(work.roots).items() if name != "packet"},
+        writable=tuple(writable),
+        env={**step.env, **work.marks, **env},
+        conversation=progress.conversation,
+        totals=queries.conversation_totals(work.run.journal.db, progress.conversation),
+        turn=turns[0] if turns else Turn(),
+        pool=work.run.pool,
+        log=work.log,
+        in_scope=lambda file: in_scope(work, file),
+        raw_log=Log(None, work.log.secrets)
+        if work.run.plan.detail.events_mode == "off"
+        else work.log.beside(".jsonl"),
+    )
+
+
+def outlasting(work: Work, spec: AgentSpec, review: str = "") -> OpenCall | None:
+    """The same call, if an earlier start has left it running on another machine."""
+    call = work.progress.call
+    fits = call and call.ticket and call.subject == _subject(work, spec, review)
+    return call if fits and work.run.executor.is_remote else None
+
+
+def _subject(work: Work, spec: AgentSpec, review: str) -> str:
+    return digest(ascii((work.progress.seq, spec.label, work.step.body, review)).encode())
 
 
 class Call:
-    """Timers run on the loop's clock, which stands still while the machine sleeps."""
-
     def __init__(
         self, work: Work, env: Mapping[str, str], writable: list[Path], reviewer: AgentSpec | None = None
     ) -> None:
@@ -32,10 +70,8 @@ class Call:
         #: What a person has said, if that is why the call ended.
         self.steers: list[str] = []
         self.work, self.step, self.journal = work, work.step, work.run.journal
-        self.loop = asyncio.get_running_loop()
-        self.timer = asyncio.timeout(None)
-        self.deadline = self.loop.time() + (self.step.timeout or float("inf"))
-        self.stalled_since: float | None = None
+        self.interruption = asyncio.timeout(None)
+        self.stalled = False
         self.waiting = work.progress.waited
         self.activity = ""
         self.flush: asyncio.TimerHandle | None = None
@@ -46,71 +82,49 @@ class Call:
         self.spent_before = Usage(*(row[name] for name in Usage._fields))
 
     async def run(self, text: str) -> Reply:
-        spec, step = self.spec, self.step
+        work, step = self.work, self.step
+        self._open(text if self.reviews else "")
+        request = request_for(work, self.spec, text, self.env, self.writable)
+        if self.reviews:
+            request = replace(request, conversation=None, totals=Usage())
+        else:
+            work.run.steerable[step.id] = self._steer
+        try:
+            async with self.interruption:
+                return await work.run.executor.call(work, request, self._heard)
+        except TimeoutError:
+            return Reply()
+        finally:
+            work.run.steerable.pop(step.id, None)
+            if self.flush:
+                self.flush.cancel()
+
+    def _open(self, review: str) -> None:
+        spec, step, progress = self.spec, self.step, self.work.progress
+        if call := outlasting(self.work, spec, review):
+            self.number = call.number
+            self.spent_before = self.spent_before.minus(queries.call_usage(self.journal.db, call.number))
+            return
+        if progress.call and progress.call.ticket:
+            self.work.run.warn(step.id, "a worker may still be at its earlier job, which no longer counts")
         with self.journal.together():
             self.number = self.journal.add_call(
                 step.id,
-                attempt=self.work.progress.seq,
+                attempt=progress.seq,
                 purpose="review" if self.reviews else "work",
                 agent=replace(spec, model=None).label,
                 model=spec.model,
             )
-            if not self.reviews:
-                self.work.run.steerable[step.id] = self._steer
-                if step.escalate:
-                    self.journal.step(step.id, agent=spec.name, model=spec.model)
-        try:
-            async with self.timer:
-                self._rearm()
-                return await agents.agent(spec).run(self._request(text), self._heard)
-        except CannotStart as error:
-            return Reply(error=failures.error("cannot_start", str(error)))
-        except TimeoutError:
-            return Reply(error=None if self.steers else self._expiry())
-        finally:
-            self.work.run.steerable.pop(step.id, None)
-            if self.flush:
-                self.flush.cancel()
+            if step.escalate and not self.reviews:
+                self.journal.step(step.id, agent=spec.name, model=spec.model)
+        progress.call = OpenCall(self.number, _subject(self.work, spec, review))
 
     def _steer(self, text: str) -> None:
         self.steers.append(text)
         self.work.progress.steers.append(text)
         self.work.save()
-        self._rearm()
-
-    def _request(self, text: str) -> Request:
-        work, step, progress = self.work, self.step, self.work.progress
-        repos = [checkout.repo for checkout in work.home]
-        writable = [
-            *(repo.root for repo in repos if repo.root != work.cwd),
-            *self.spec.writable,
-            *self.writable,
-        ]
-        if step.commit is None:
-            writable += dict.fromkeys(folder for repo in repos for folder in (repo.common_dir, repo.git_dir))
-        turns = step.script.resume if progress.resumes_turn else step.script.attempts[progress.played :]
-        conversation = None if self.reviews else progress.conversation
-        return Request(
-            spec=self.spec,
-            step=step.id,
-            attempt=progress.number,
-            prompt=text,
-            cwd=work.cwd,
-            repos={
-                name: path for name, path in work.run.plan.folders(work.roots).items() if name != "packet"
-            },
-            writable=tuple(writable),
-            env={**step.env, **work.marks, **self.env},
-            conversation=conversation,
-            totals=queries.conversation_totals(self.journal.db, conversation),
-            turn=turns[0] if turns else Turn(),
-            pool=work.run.pool,
-            log=work.log,
-            in_scope=lambda file: in_scope(work, file),
-            raw_log=Log(None, work.log.secrets)
-            if work.run.plan.detail.events_mode == "off"
-            else work.log.beside(".jsonl"),
-        )
+        if not self.interruption.expired():
+            self.interruption.reschedule(0)
 
     def _heard(self, event: AgentEvent) -> None:
         progress = self.work.progress
@@ -142,48 +156,22 @@ class Call:
                     " ".join(f"{k}={v}" for k, v in spent.items() if v is not None),
                     self.step.id,
                 )
-            case Stalled(reason) if self.stalled_since is None:
-                self.stalled_since, self.waiting = self.loop.time(), True
+            case Stalled(reason) if not self.stalled:
+                self.stalled = self.waiting = True
                 self.work.run.waiting(self.step, f"{reason}, and the agent keeps trying")
-            case Activity(text, kind, logged) if text:
+            case Activity(text, kind) if text:
                 self.journal.tell(f"agent.{kind}", text[:100_000], self.step.id)
-                if kind in ("message", "tool", "stderr") and text.strip():
-                    if not logged:
-                        self.work.log.note(text[:100_000])
-                    if kind != "stderr" or self.stalled_since is None:
-                        self._working(text.strip()[:300].partition("\n")[0])
-        self._rearm()
+                if ends_stall(event) if self.stalled else is_worth_showing(event):
+                    self._working(text.strip()[:300].partition("\n")[0])
 
     def _working(self, activity: str) -> None:
-        if self.stalled_since is not None:
-            self.deadline += self.loop.time() - self.stalled_since
-            self.stalled_since = None
+        self.stalled = False
         if self.waiting:
             self.waiting = False
             self.work.run.working(self.step)
         self.activity = activity
-        self.flush = self.flush or self.loop.call_later(0.1, self._show_activity)
+        self.flush = self.flush or asyncio.get_running_loop().call_later(0.1, self._show_activity)
 
     def _show_activity(self) -> None:
         self.flush = None
         self.journal.step(self.step.id, activity=self.activity)
-
-    def _rearm(self) -> None:
-        if self.timer.expired():
-            return
-        if self.steers:
-            self.timer.reschedule(0)
-        elif self.stalled_since is None:
-            self.timer.reschedule(min(self.deadline, self.loop.time() + self.step.idle_timeout))
-        else:
-            self.timer.reschedule(self.stalled_since + OUTAGE_PATIENCE)
-
-    def _expiry(self) -> AgentError:
-        if self.stalled_since is not None:
-            return AgentError("unreachable", f"no answer for {OUTAGE_PATIENCE // 3600} hours", halts=True)
-        if self.timer.when() == self.deadline:
-            kind = "transport_timeout" if self.step.timeout_is_retried else "timeout"
-            return failures.error(kind, f"the agent was ended at its timeout of {self.step.timeout:g} s")
-        return failures.error(
-            "transport_timeout", f"the agent was ended, silent for {self.step.idle_timeout:g} s"
-        )

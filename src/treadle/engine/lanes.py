@@ -46,6 +46,10 @@ class Lanes:
         self._taken.discard(lane.number)
         self._free.append(lane)
 
+    async def drop(self, lane: Worktree) -> None:
+        await lane.remove()
+        self._taken.discard(lane.number)
+
     async def remove_all_but(self, numbers: Iterable[int]) -> None:
         folder, kept = home.worktrees(self._run), {lane_path(self._run, number) for number in numbers}
         paths = [path for path in folder.glob("lane-*") if path not in kept]

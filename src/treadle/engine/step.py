@@ -7,6 +7,7 @@ import time
 from treadle.checks.site import Result
 from treadle.engine import approval, control, endings, land, merge, resume, waits
 from treadle.engine.attempt import attempt, close_attempt
+from treadle.engine.call import outlasting
 from treadle.engine.decide import Decision, Failure, Past
 from treadle.engine.judge import judge
 from treadle.engine.prepare import prepare
@@ -44,7 +45,7 @@ async def _run(work: Work, resumed: bool) -> Failure | None:
         if not await control.unmet_completion(work):
             return endings.needless(work)
         work.progress.phase = "rest"
-    decision = await resume.pick_up(work) if resumed else None
+    decision = (await _attach(work) or await resume.pick_up(work)) if resumed else None
     while True:
         if decision is None:
             await waits.respect_limit(work, work.step.agent)
@@ -73,6 +74,17 @@ async def _run(work: Work, resumed: bool) -> Failure | None:
             return endings.ended(work, decision)
         await _recover(work, decision)
         decision = None
+
+
+async def _attach(work: Work) -> Decision | None:
+    """An agent on another machine has outlived the runner, so its attempt goes on."""
+    work.read_amendments()
+    if work.progress.phase != "agent" or not outlasting(work, work.step.agent):
+        return None
+    await work.snapshot()
+    await work.keep()  # the agent's changes will overwrite any that a person has made to the same files
+    await attempt(work)
+    return await judge(work)
 
 
 def _recall_agent(work: Work) -> None:

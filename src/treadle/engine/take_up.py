@@ -7,6 +7,8 @@ from msgspec.structs import replace
 from treadle.engine.progress import Progress
 from treadle.engine.run import Run
 from treadle.engine.work import Work
+from treadle.engine.worktree import Worktree
+from treadle.git.checkout import Checkout
 from treadle.git.hooks import has_message_hook
 from treadle.journal import queries
 from treadle.plan.model import TICKED, Step
@@ -17,13 +19,15 @@ async def take_up(run: Run, step: Step, progress: Progress | None) -> Work:
 
 
 async def _anew(run: Run, step: Step) -> Work:
-    lane = None
     landed = len(run.ledger.landings)
-    if run.plan.jobs > 1:
+    if run.plan.jobs > 1 or run.executor.is_remote:
         lane = await run.lanes.take((await run.gate.tip()).commit)
-    home = [lane.checkout] if lane else [run.place.checkouts[name] for name in step.repos]
+        run.current.clear()
+        run.place.statuses.clear()
+        return in_lane(run, step, lane, landed)
+    home = [run.place.checkouts[name] for name in step.repos]
     for name, checkout in zip(step.repos, home, strict=True):
-        if not lane and checkout not in run.current:
+        if checkout not in run.current:
             status = run.place.statuses.pop(name, None)
             # The preflight has tried the message hooks since, and they may have written something.
             await checkout.start(None if has_message_hook(checkout.repo) else status)
@@ -31,6 +35,15 @@ async def _anew(run: Run, step: Step) -> Work:
     # A step may write beyond its home, which is then no later step's doing.
     run.current.intersection_update(home)
     run.place.statuses.clear()
+    return _new_work(run, step, home, None, landed)
+
+
+def in_lane(run: Run, step: Step, lane: Worktree, landed: int = 0) -> Work:
+    """`landed` is how many of the run's landings the lane has."""
+    return _new_work(run, step, [lane.checkout], lane, landed)
+
+
+def _new_work(run: Run, step: Step, home: list[Checkout], lane: Worktree | None, landed: int) -> Work:
     earlier = len(queries.attempt_rows(run.journal.db, run.id, step.id))
     progress = Progress(
         lane=lane.number if lane else 0,

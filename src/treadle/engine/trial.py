@@ -6,13 +6,9 @@ from contextlib import asynccontextmanager
 from functools import partial
 from pathlib import Path
 
-from msgspec.structs import replace
-
-from treadle.checks.bytecode import outdate_bytecode
-from treadle.checks.site import Result, Site
-from treadle.checks.verify import run_checks
+from treadle.checks.site import Result
 from treadle.engine.work import Work
-from treadle.git.hooks import Refusal, has_hook, run_hook
+from treadle.git.hooks import Refusal, has_hook, has_message_hook, run_hook
 from treadle.git.repo import Change
 from treadle.plan.model import Check
 
@@ -39,6 +35,9 @@ async def furnish(work: Work) -> Result | None:
     worktree, progress = work.worktree, work.progress
     if not worktree or not await worktree.needs_setup():
         return None
+    repo = worktree.checkout.repo
+    if work.run.executor.is_remote and not (has_hook(repo, "pre-commit") or has_message_hook(repo)):
+        return None  # workers set up their own, and only hooks would run in this one
     phase = progress.phase
     await begin(work)
     work.run.journal.step(work.step.id, activity="setup")
@@ -91,29 +90,10 @@ async def hook_once(work: Work) -> list[Result]:
 
 async def check(work: Work, checks: Sequence[Check], *, old_inputs: bool = False) -> list[Result]:
     """Run checks on the working trees as they are. The caller puts them back."""
-    run, names = work.run, work.step.repos
-    site = Site(
-        repos={name: checkout.repo for name, checkout in zip(names, work.home, strict=True)},
-        places=run.plan.folders(work.roots),
-        changed={name: paths for name, (_, paths) in zip(names, work.paths(), strict=True)},
-        left_alone={
-            name: frozenset({*checkout.loose, *checkout.base.unseen} - {*paths})
-            for name, (checkout, paths) in zip(names, work.paths(), strict=True)
-        },
-        env=work.marks,
-        pool=run.pool,
-        log=work.log,
-    )
-    for checkout in work.home:
-        await outdate_bytecode(checkout.repo.root, checkout.stirred)
-    red = run.ledger.red(work.progress.ledger_now, run.red)
-    results = []
-    async with run.check_slots, work.staged(), work.guarded():
-        for one in checks:
-            run.journal.step(work.step.id, activity=f"check: {one.clause}".partition("\n")[0])
-            env = work.marks | (work.worktree.env(one.env) if work.worktree else {})
-            results += await run_checks([one], replace(site, env=env), red, vanished_count=not old_inputs)
-    return results
+    run = work.run
+    async with run.check_slots:
+        red = run.ledger.red(work.progress.ledger_now, run.red)
+        return await run.executor.check(work, checks, red, old_inputs)
 
 
 @asynccontextmanager

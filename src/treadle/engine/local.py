@@ -1,0 +1,124 @@
+"""The executor that runs agents and checks on this machine."""
+
+import asyncio
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING
+
+from msgspec.structs import replace
+
+from treadle import agents
+from treadle.agents import catalog, failures
+from treadle.agents.base import Activity, AgentError, AgentEvent, Emit, Readiness, Reply, Request, Stalled
+from treadle.checks.bytecode import outdate_bytecode
+from treadle.checks.junit import Tests
+from treadle.checks.site import Result, Site
+from treadle.checks.verify import run_checks
+from treadle.engine.decide import OUTAGE_PATIENCE
+from treadle.git.repo import Repo
+from treadle.plan.model import Check, Plan, Step
+from treadle.process.pool import CannotStart
+
+if TYPE_CHECKING:
+    from treadle.engine.work import Work
+
+
+class Local:
+    is_remote = False
+
+    async def examine(self, plan: Plan, steps: Sequence[Step], repo: Repo) -> Readiness:
+        found = Readiness()
+        for spec in dict.fromkeys(step.agent for step in steps):
+            one = await agents.agent(spec).check(spec, plan.root, repo.pool)
+            found.problems += one.problems
+            found.warnings += one.warnings
+        await catalog.check((step.agent for step in steps if step.model_needs), plan.root, repo.pool, found)
+        return found
+
+    async def call(self, work: "Work", request: Request, emit: Emit) -> Reply:
+        timers = _Timers(work.step)
+
+        def heard(event: AgentEvent) -> None:
+            if isinstance(event, Activity) and is_worth_showing(event) and not event.logged:
+                request.log.note(event.text[:100_000])
+            emit(event)
+            timers.heard(event)
+
+        try:
+            async with timers.timer:
+                timers.rearm()
+                return await agents.agent(request.spec).run(request, heard)
+        except CannotStart as error:
+            return Reply(error=failures.error("cannot_start", str(error)))
+        except TimeoutError:
+            return Reply(error=timers.expiry())
+
+    async def check(
+        self, work: "Work", checks: Sequence[Check], red: Mapping[str, Tests], old_inputs: bool
+    ) -> list[Result]:
+        run, names = work.run, work.step.repos
+        site = Site(
+            repos={name: checkout.repo for name, checkout in zip(names, work.home, strict=True)},
+            places=run.plan.folders(work.roots),
+            changed={name: paths for name, (_, paths) in zip(names, work.paths(), strict=True)},
+            left_alone={
+                name: frozenset({*checkout.loose, *checkout.base.unseen} - {*paths})
+                for name, (checkout, paths) in zip(names, work.paths(), strict=True)
+            },
+            env=work.marks,
+            pool=run.pool,
+            log=work.log,
+        )
+        for checkout in work.home:
+            await outdate_bytecode(checkout.repo.root, checkout.stirred)
+        results = []
+        async with work.staged(), work.guarded():
+            for one in checks:
+                run.journal.step(work.step.id, activity=f"check: {one.clause}".partition("\n")[0])
+                env = work.marks | (work.worktree.env(one.env) if work.worktree else {})
+                results += await run_checks([one], replace(site, env=env), red, vanished_count=not old_inputs)
+        return results
+
+
+def is_worth_showing(activity: Activity) -> bool:
+    return activity.kind in ("message", "tool", "stderr") and bool(activity.text.strip())
+
+
+def ends_stall(activity: Activity) -> bool:
+    """An agent that waits for its service may go on complaining of it."""
+    return is_worth_showing(activity) and activity.kind != "stderr"
+
+
+class _Timers:
+    """They run on the loop's clock, which stands still while the machine sleeps."""
+
+    def __init__(self, step: Step) -> None:
+        self.step, self.loop = step, asyncio.get_running_loop()
+        self.timer = asyncio.timeout(None)
+        self.deadline = self.loop.time() + (step.timeout or float("inf"))
+        self.stalled_since: float | None = None
+
+    def heard(self, event: AgentEvent) -> None:
+        if self.stalled_since is None:
+            self.stalled_since = self.loop.time() if isinstance(event, Stalled) else None
+        elif isinstance(event, Activity) and ends_stall(event):
+            self.deadline += self.loop.time() - self.stalled_since
+            self.stalled_since = None
+        self.rearm()
+
+    def rearm(self) -> None:
+        if self.timer.expired():
+            return
+        if self.stalled_since is None:
+            self.timer.reschedule(min(self.deadline, self.loop.time() + self.step.idle_timeout))
+        else:
+            self.timer.reschedule(self.stalled_since + OUTAGE_PATIENCE)
+
+    def expiry(self) -> AgentError:
+        if self.stalled_since is not None:
+            return AgentError("unreachable", f"no answer for {OUTAGE_PATIENCE // 3600} hours", halts=True)
+        if self.timer.when() == self.deadline:
+            kind = "transport_timeout" if self.step.timeout_is_retried else "timeout"
+            return failures.error(kind, f"the agent was ended at its timeout of {self.step.timeout:g} s")
+        return failures.error(
+            "transport_timeout", f"the agent was ended, silent for {self.step.idle_timeout:g} s"
+        )
