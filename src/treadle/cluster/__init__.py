@@ -1,0 +1,1 @@
+"""The executor that runs agents and checks on other machines, through Temporal."""
