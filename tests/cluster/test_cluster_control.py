@@ -1,0 +1,111 @@
+"""Waiting, stopping, steering, spending and cleaning up."""
+
+import shutil
+
+from harness import eventually
+
+WAIT = 'touch "$OUT/begun"; until [ -e "$OUT/go" ]; do sleep 0.1; done'
+
+
+def tokens(project):
+    return project.status().json["usage"]["input_tokens"]
+
+
+def test_with_no_worker_for_its_agent_a_run_says_so_and_goes_on_when_one_comes(farm, project):
+    project.step("10-a")
+    farm.worker("ash")
+    run = farm.launch(*farm.claude())
+    eventually(lambda: "none that offers claude is free" in project.treadle("status", code=None).text)
+    farm.worker("elm")
+    ended = project.finish(run, 0)
+    assert "no worker offers the agent claude" in ended.err and ended.step()["calls"][0]["worker"] == "elm"
+
+
+def test_the_time_budget_ends_a_wait_for_a_worker(farm, project):
+    project.step("10-a")
+    assert "time budget ran out" in farm.run("--max-time", "2s", code=1).json["reason"]
+    farm.worker("ash")
+    project.treadle("resume", "--max-time", "1h")
+    assert project.calls == project.landed() == ["a"]
+
+
+def test_stop_ends_the_agent_and_keeps_its_work(farm, project):
+    project.step("10-a", f"echo $TREADLE_ATTEMPT >> a.txt; echo halfway; {WAIT}")
+    farm.worker("ash")
+    run = farm.launch()
+    project.wait_for("begun")
+    eventually(lambda: project.status().step()["activity"] == "halfway")
+    assert "halfway" in project.treadle("logs").out
+    project.treadle("stop")
+    assert project.finish(run, 130).step()["ref"]
+    assert not [process for process in project.processes() if process.name() == "a"]
+    (project.outside / "go").touch()
+    project.treadle("resume")
+    assert project.read("a.txt") == "1\n2\n"
+
+
+def test_a_steer_goes_on_from_the_work_so_far(farm, project):
+    project.step("10-a", f'echo turn >> a.txt; [ -e "$OUT/begun" ] || {{ {WAIT}; }}')
+    agent = farm.claude()
+    farm.worker("ash")
+    run = farm.launch(*agent)
+    project.wait_for("begun")
+    project.treadle("steer", "Use tabs")
+    ended = project.finish(run, 0)
+    assert project.read("a.txt") == "turn\nturn\n" and "Use tabs" in (project.outside / "prompts").read_text()
+    assert ended.attempts() == [("run", "passed", None)] and ended.json["usage"]["input_tokens"] == 1100
+
+
+def test_spend_counts_once_across_a_dead_worker_and_a_dead_coordinator(farm, project):
+    project.step("10-a", f"{WAIT}; touch a.txt")
+    project.step("20-b")
+    agent = farm.claude()
+    ash = farm.worker("ash")
+    run = farm.launch(*agent, "--max-tokens", "1100", TREADLE_WORKER_TIMEOUT="6s")
+    project.wait_for("begun")
+    eventually(lambda: tokens(project) == 100)
+    run.kill()
+    project.finish(run)
+    ash.kill()
+    farm.worker("elm")
+    eventually(lambda: project.calls == ["a", "a"])
+    run = project.start("resume", "--json")
+    eventually(lambda: tokens(project) == 200)
+    (project.outside / "go").touch()
+    ended = project.finish(run, 1)
+    assert "the token budget ran out: 1,100 of 1,100" in ended.json["reason"]
+    assert project.calls == ["a", "a"] and project.landed() == ["a"] and len(ended.step("a")["calls"]) == 1
+
+
+def test_a_worker_that_is_stopped_hands_its_job_on_at_once(farm, project):
+    project.step("10-a", f'[ "$TREADLE_WORKER" = elm ] || {{ {WAIT}; }}; echo "$TREADLE_WORKER" > a.txt')
+    ash = farm.worker("ash")
+    run = farm.launch(TREADLE_WORKER_TIMEOUT="1h")
+    project.wait_for("begun")
+    farm.worker("elm")
+    ash.terminate()
+    assert "starts again on elm" in project.finish(run, 0).err and project.read("a.txt") == "elm\n"
+
+
+def test_clean_keeps_a_run_whose_remote_is_out_of_reach(farm, project):
+    project.step("10-a")
+    farm.worker("ash")
+    farm.run()
+    shutil.move(farm.remote, project.outside / "away")
+    assert "cannot be reached" in project.treadle("clean", code=None).text
+    shutil.move(project.outside / "away", farm.remote)
+    assert farm.refs()
+    project.treadle("rm")
+    assert farm.refs() == []
+
+
+def test_what_is_not_ready_is_exit_2(farm, project):
+    project.step("10-a")
+    address = farm.server.address
+    assert "nowhere" in farm.run(code=2, TEMPORAL_NAMESPACE="nowhere").err
+    assert "cannot be reached" in project.run("--cluster", address, "--remote", "upstream", code=2).err
+    farm.worker("ash")
+    again = ("serve", "--cluster", address, "--name", "ash")
+    assert "--name" in project.treadle(*again, code=2, TREADLE_HOME=str(project.outside / "ash/state")).err
+    project.commit({".gitattributes": "*.bin filter=lfs\n"})
+    assert "Git LFS" in farm.run(code=2).err
