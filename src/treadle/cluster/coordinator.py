@@ -118,6 +118,7 @@ class Cluster:
             folder=plan.folder,
             places=plan.places,
             protected=plan.protected,
+            budget=plan.budget,
             job=job,
         )
         files = {

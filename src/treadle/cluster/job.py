@@ -86,6 +86,7 @@ class Job:
             repos={order.step.repos[0]: clone.repo.root},
             places=order.places,
             protected=order.protected,
+            budget=order.budget,
             steps=(order.step,),
         )
         place = clone.place(order.step.repos[0], lane.checkout.base.head)

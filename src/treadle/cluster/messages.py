@@ -15,7 +15,7 @@ from msgspec import Struct
 from treadle.agents.base import Activity, Reply
 from treadle.checks.junit import Tests
 from treadle.checks.site import Result
-from treadle.plan.model import Step
+from treadle.plan.model import Budget, Step
 from treadle.plan.script import Turn
 from treadle.plan.usage import Usage
 
@@ -88,6 +88,7 @@ class Order(Struct, frozen=True, kw_only=True):
     folder: Path
     places: dict[str, tuple[str, str]]
     protected: tuple[str, ...]
+    budget: Budget
     job: AgentJob | ChecksJob
 
 

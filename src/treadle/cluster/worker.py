@@ -38,7 +38,7 @@ def installed(pool: Pool) -> list[str]:
 
     def is_here(name: str) -> bool:
         if name in api.URLS:
-            return not api.no_access(name, pool.env)
+            return any(api.access(name, pool.env))
         traits = agents.agent(spec := AgentSpec(name)).TRAITS
         return not traits.program or bool(probe.which(probe.program_of(spec, traits, pool), pool))
 

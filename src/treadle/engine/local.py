@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Mapping, Sequence
+from copy import copy
 from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
@@ -15,6 +16,7 @@ from treadle.checks.site import Result, Site
 from treadle.checks.verify import run_checks
 from treadle.engine.decide import OUTAGE_PATIENCE
 from treadle.git.repo import Repo
+from treadle.plan.errors import Problem
 from treadle.plan.model import Check, Plan, Step
 from treadle.process.pool import CannotStart
 
@@ -27,8 +29,17 @@ class Local:
 
     async def examine(self, plan: Plan, steps: Sequence[Step], repo: Repo) -> Readiness:
         found = Readiness()
-        for spec in dict.fromkeys(step.agent for step in steps):
-            one = await agents.agent(spec).check(spec, plan.root, repo.pool)
+        for spec, env in dict.fromkeys((step.agent, tuple(step.env.items())) for step in steps):
+            agent, its_pool = agents.agent(spec), copy(repo.pool)
+            its_pool.env = repo.pool.env | dict(env)  # a step's `env` may hold the agent's key, or its PATH
+            one = await agent.check(spec, plan.root, its_pool)
+            if (
+                not one.problems
+                and plan.budget.max_cost is not None
+                and not agent.TRAITS.prices(spec, its_pool.env)
+            ):
+                cause = f"--max-cost cannot be kept: the price of {spec} is not known"
+                one.problems.append(Problem(cause, "use --max-tokens instead"))
             found.problems += one.problems
             found.warnings += one.warnings
         await catalog.check((step.agent for step in steps if step.model_needs), plan.root, repo.pool, found)
