@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN = $(VENV)/bin
 
-.PHONY: demo test test-long lint bench
+.PHONY: demo test test-long test-cluster lint bench
 
 demo: $(VENV)/installed
 	$(BIN)/treadle demo
@@ -12,6 +12,9 @@ test: $(VENV)/installed-dev
 
 test-long: $(VENV)/installed-dev
 	$(BIN)/pytest -n 3 tests/long
+
+test-cluster: $(VENV)/installed-dev
+	$(BIN)/pytest -n 2 tests/cluster
 
 lint: $(VENV)/installed-dev
 	$(BIN)/ruff check .

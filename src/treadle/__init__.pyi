@@ -4,6 +4,7 @@ from treadle.agents.base import Agent as Agent, Reply as Reply, Request as Reque
 from treadle.api.answers import ack as ack, approve as approve, reject as reject, skip as skip
 from treadle.api.artifacts import artifacts as artifacts
 from treadle.api.checking import validate as validate, verify as verify
+from treadle.api.cluster import aserve as aserve, serve as serve
 from treadle.api.control import amend as amend, contract as contract, steer as steer
 from treadle.api.defaults import defaults as defaults
 from treadle.api.detach import detach as detach

@@ -41,6 +41,8 @@ class Options(TypedDict, total=False):
     jobs: int
     worktree: bool
     parallel_worktrees: bool
+    cluster: str
+    remote: str
     max_tokens: int
     max_cost: float
     #: A duration, like "8h".

@@ -7,6 +7,7 @@ from functools import partial
 from pathlib import Path
 from typing import cast
 
+from treadle.api.cluster import executor_for
 from treadle.api.find import find_run, repository, run_paths, run_root
 from treadle.api.options import (
     Options,
@@ -55,6 +56,7 @@ def prepare(plan: PlanSource | Plan, options: Options, run: str | None = None) -
         id=options.get("id"),
         description=options.get("description"),
         parent=options.get("parent"),
+        executor_for=executor_for,
         trust_env=options.get("trust_env", False),
     )
     if not isinstance(plan, Plan):

@@ -115,6 +115,8 @@ def add_run_flags(parser: Parser) -> None:
         help="run on a branch of its own, and leave the checkout free",
     )
     where("--parallel-worktrees", action="store_true", default=None, help=SUPPRESS)
+    where("--cluster", metavar="HOST:PORT", help="run agents and checks on this Temporal server's workers")
+    where("--remote", metavar="NAME_OR_URL", help="with --cluster: the git remote that carries the code")
     where("--max-tokens", metavar="N", help="start nothing new once the run has used this many, like 2M")
     where("--max-cost", metavar="USD", help="the same, for what the agent reports in dollars")
     where("--max-time", metavar="DURATION", help="the same, for time, like 8h")

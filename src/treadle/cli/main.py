@@ -62,6 +62,7 @@ GROUPS = {
     "Machine": {
         "setup": ("machine", "make the state folder and your config file"),
         "doctor": ("machine", "check git, the settings, the agents and the terminals"),
+        "serve": ("serve", "make this machine a worker, for runs with --cluster"),
         "defaults": ("machine", "show each setting, and where it comes from"),
         "engines": ("engines", "list the agents, and what each can do"),
     },

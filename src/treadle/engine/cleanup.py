@@ -8,10 +8,11 @@ from typing import Literal, NamedTuple
 from treadle.engine.place import branch_of
 from treadle.engine.progress import Progress
 from treadle.engine.rescue import rescue
-from treadle.git import worktrees
+from treadle.git import parcels, worktrees
 from treadle.git.repo import Repo
-from treadle.journal import home, queries
+from treadle.journal import flows, home, queries
 from treadle.journal.recorder import Recorder
+from treadle.plan.errors import Trouble
 from treadle.process.secrets import Secrets
 
 #: `close` frees the worktrees, `clean` the logs, refs and branch too, and `rm` also forgets the run.
@@ -36,6 +37,8 @@ class Cleanup:
         self.db, self.run, self.repo, self.depth = db, run, repo, depth
         self.rows = queries.step_rows(db, run)
         self.folders = sorted(home.worktrees(run).glob("*"))
+        #: The refs that a cluster has left on each remote.
+        self.parcels: dict[str, list[str]] = {}
 
     async def free(self, force: bool, dry_run: bool) -> Freed:
         repo, run = self.repo, self.run
@@ -50,12 +53,24 @@ class Cleanup:
             freed += [f"the logs in {home.run_folder(run)}"] if home.run_folder(run).exists() else []
             freed += [f"{len(refs)} refs under refs/treadle/{run}/"] if refs else []
             freed += [f"the branch {branch_of(run)}"] if has_branch else []
+            unlanded += await self._find_parcels(repo) if repo else []
+            freed += [f"{len(sent)} refs on {remote}" for remote, sent in self.parcels.items() if sent]
         if unlanded and not force:
             return Freed(run, False, freed, unlanded)
         return Freed(run, True, freed, unlanded, () if dry_run else tuple(await self._remove(has_branch)))
 
     async def _refs(self, repo: Repo) -> list[str]:
         return (await repo.git("for-each-ref", "--format=%(refname)", f"refs/treadle/{self.run}/")).split()
+
+    async def _find_parcels(self, repo: Repo) -> list[str]:
+        """Returns those that are out of reach."""
+        missed = []
+        for remote, is_used in flows.mark(self.db, self.run, parcels.REMOTES).items():
+            try:
+                self.parcels[remote] = await parcels.listed(repo, remote, self.run) if is_used else []
+            except Trouble as trouble:
+                missed.append(f"the refs on {remote}, which cannot be reached: {trouble}")
+        return missed
 
     async def _rescue(self, repo: Repo, dry_run: bool) -> list[str]:
         """Put what is uncommitted in a worktree under a ref, which no clean-up removes."""
@@ -90,6 +105,9 @@ class Cleanup:
             return []
         rescued = []
         if repo:
+            for remote, sent in self.parcels.items():
+                await parcels.remove(repo, remote, sent)
+                journal.mark(parcels.REMOTES, **{remote: False})
             others = list(queries.repos(queries.run_row(self.db, self.run)).values())[1:]
             for one in [repo, *(Repo(root, repo.pool) for root in others if (root / ".git").exists())]:
                 rescued += await self._drop_refs(one)

@@ -1,13 +1,15 @@
 """What an earlier run means for this start: which steps are done, and what was left unfinished."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from sqlite3 import Connection, Row
 from typing import Literal
 
 from msgspec import Struct
 
 from treadle.engine.endings import PRODUCT_BLOCKED
+from treadle.engine.executor import Executor
 from treadle.engine.land import why
+from treadle.engine.local import Local
 from treadle.engine.place import Place
 from treadle.engine.progress import Progress
 from treadle.git.locate import checkout_id
@@ -39,6 +41,7 @@ class Start(Struct, frozen=True, kw_only=True):
     trust_env: bool = False
     #: The options that a later `resume` uses again.
     remembered: Mapping[str, object] = {}
+    executor_for: Callable[[Plan], Executor] = lambda _: Local()
 
 
 class Continuation(Struct, kw_only=True):

@@ -1,7 +1,6 @@
 """Everything that can be found wrong before an agent is paid."""
 
 from collections.abc import Mapping
-from copy import copy
 from sqlite3 import Row
 
 from treadle import agents
@@ -17,26 +16,12 @@ from treadle.git.repo import Head, Repo
 from treadle.journal import queries
 from treadle.plan.errors import Problem, some
 from treadle.plan.model import Plan, Step
-from treadle.process.pool import Pool
 
 _STATUS_WORDS = {"?": "untracked", "U": "conflicted", "A": "added", "D": "deleted"}
 
 
-async def check_agents(plan: Plan, steps: list[Step], pool: Pool) -> Readiness:
-    found = Readiness()
-    for spec, env in dict.fromkeys((step.agent, tuple(step.env.items())) for step in steps):
-        agent, its_pool = agents.agent(spec), copy(pool)
-        its_pool.env = pool.env | dict(env)  # a step's own `env` may hold the agent's key, or its PATH
-        one = await agent.check(spec, plan.root, its_pool)
-        if (
-            not one.problems
-            and plan.budget.max_cost is not None
-            and not agent.TRAITS.prices(spec, its_pool.env)
-        ):
-            cause = f"--max-cost cannot be kept: the price of {spec} is not known"
-            one.problems.append(Problem(cause, "use --max-tokens instead"))
-        found.problems += one.problems
-        found.warnings += one.warnings
+def check_agents(steps: list[Step], found: Readiness) -> Readiness:
+    """Adds to what the executor has `found` what is so of them on any machine."""
     for step in steps:
         traits = agents.agent(step.agent).TRAITS
         one = fit(step.agent, traits, str(step.source))

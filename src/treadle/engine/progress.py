@@ -54,6 +54,16 @@ class Weakening(msgspec.Struct):
     diff: str = ""
 
 
+class OpenCall(msgspec.Struct):
+    """The latest call of an agent."""
+
+    #: Its row in the journal's calls, and a digest of what it is for.
+    number: int
+    subject: str
+    #: While it runs on another machine, how the executor finds it again.
+    ticket: str | None = None
+
+
 class Progress(msgspec.Struct, kw_only=True):
     """`bases`, `trees`, `tips`, `ignored` and `commits` have an item for each of the step's repositories."""
 
@@ -91,6 +101,7 @@ class Progress(msgspec.Struct, kw_only=True):
     #: How many attempts were played to their end, which is the simulated agent's place in its script.
     played: int = 0
     conversation: str | None = None
+    call: OpenCall | None = None
     #: The agent and the text that `answer` is for.
     agent: str = ""
     asked: str = ""

@@ -8,9 +8,11 @@ from pathlib import Path
 from treadle.checks.junit import Tests
 from treadle.engine.artifacts import Artifacts
 from treadle.engine.budget import Meter
+from treadle.engine.executor import Executor
 from treadle.engine.gate import Gate
 from treadle.engine.lanes import Lanes
 from treadle.engine.ledger import Ledger
+from treadle.engine.local import Local
 from treadle.engine.place import Place
 from treadle.git.checkout import Checkout
 from treadle.journal import queries
@@ -36,6 +38,7 @@ class Run:
         self.secrets = journal.secrets
         self.place = place
         self.pool = place.pool
+        self.executor: Executor = Local()
         self.ledger = Ledger(journal)
         self.meter = Meter(Budget(), journal, 0)
         self.gate = Gate(place.main, place.ref)

@@ -65,6 +65,7 @@ def _run(session: Session, journal: Recorder) -> Run:
     plan, past = session.plan, session.past
     run = Run(plan, journal, session.place)
     run.edited_sources, run.red = past.edited_sources, session.baseline.red
+    run.executor = session.executor
     run.meter = Meter(plan.budget, journal, session.earlier["elapsed"] if session.earlier else 0)
     run.lanes = Lanes(run.id, session.place.origin, plan.furnishing, past.lanes)
     for row in sorted(

@@ -9,7 +9,6 @@ from sqlite3 import Row
 
 from msgspec.structs import asdict, replace
 
-from treadle.agents import catalog
 from treadle.agents.base import Readiness
 from treadle.engine import environment, outset, preflight, ticks
 from treadle.engine.baseline import Baseline, project_checks
@@ -40,6 +39,7 @@ class Session:
         self.warnings = list(self.plan.warnings)
         self.secrets = Secrets(os.environ, *(step.env for step in self.plan.steps))
         self.place = Place(pool, lambda text: self.warnings.append(Problem(text)))
+        self.executor = start.executor_for(self.plan)
         self.past = Continuation()
         #: The latest run of this plan here, if this start goes on with it.
         self.earlier: Row | None = None
@@ -166,11 +166,8 @@ class Session:
 
     async def _check_agents(self) -> Readiness:
         casts = with_each_agent(self.past.todo)
-        found = await preflight.check_agents(self.plan, casts, self.pool)
-        await catalog.check(
-            (step.agent for step in casts if step.model_needs), self.plan.root, self.pool, found
-        )
-        return found
+        found = await self.executor.examine(self.plan, casts, self.place.origin)
+        return preflight.check_agents(casts, found)
 
     async def _preflight(self, in_use: bool) -> list[Problem]:
         plan, past, place = self.plan, self.past, self.place

@@ -8,6 +8,7 @@ from typing import Any
 
 from msgspec.structs import asdict, replace
 
+from treadle.formats.cluster import against_cluster
 from treadle.formats.files import Files
 from treadle.formats.folders import folder_steps, work_orders
 from treadle.formats.models import choose_models
@@ -82,11 +83,15 @@ def load_plan(
         fast_forward=flags.parallel_worktrees,
         furnishing=config.furnishing,
         notify=config.notify,
+        cluster=flags.cluster,
+        remote=flags.remote,
     )
     plan = replace(plan, **habits)
     if plan.worktree and len(plan.repos) > 1:
         files.problems.append(Problem("--worktree does not go with several repositories"))
-    if not plan.flow and (why := _against_lanes(plan, flags)):
+    if plan.cluster or plan.remote:
+        files.problems += against_cluster(plan, _against_lanes(plan, flags))
+    elif not plan.flow and (why := _against_lanes(plan, flags)):
         if flags.parallel_worktrees or (flags.jobs or 1) > 1:
             hint = "use -j 1" + (", or with run-folder: --commit-each" if flags.no_commit else "")
             files.problems.append(

@@ -144,6 +144,8 @@ class Flags(DetailKeys, frozen=True, kw_only=True):
     jobs: Count | None = None
     worktree: bool = False
     parallel_worktrees: bool = False
+    cluster: str | None = None
+    remote: str | None = None
     inputs: dict[str, str] = {}
     client: str | None = None
     bypass: bool = False

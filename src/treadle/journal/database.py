@@ -77,7 +77,7 @@ CREATE TABLE attempts (
 CREATE INDEX attempts_by_conversation ON attempts (conversation) WHERE conversation IS NOT NULL;
 CREATE TABLE calls (                 -- each call of an agent, with its share of its attempt's usage
     id INTEGER PRIMARY KEY, run TEXT NOT NULL, step TEXT NOT NULL, attempt INTEGER NOT NULL,
-    purpose TEXT NOT NULL, agent TEXT NOT NULL, model TEXT,
+    purpose TEXT NOT NULL, agent TEXT NOT NULL, model TEXT, worker TEXT,
     input_tokens INTEGER, cached_input_tokens INTEGER, output_tokens INTEGER, reasoning_tokens INTEGER,
     cost_usd REAL
 );

@@ -25,6 +25,12 @@ class Stint(NamedTuple):
     start: float
     end: float
     usage: Usage
+    #: On a cluster, where its agent ran last.
+    worker: str | None = None
+
+    @property
+    def place(self) -> str:
+        return self.worker or (f"lane {self.lane}" if self.lane else "")
 
 
 class Judged(NamedTuple):
@@ -64,6 +70,7 @@ def history(db: Connection, run_id: str) -> History:
     last = time.time() if run.live else datetime.fromisoformat(run.ended_at or run.updated_at).timestamp()
     steps, after = {}, shape.needs(rows, patterns) if run.pipeline else {}
     for step in run.steps:
+        workers = {call.attempt: call.worker for call in step.calls if call.purpose == "work"}
         stints = [
             Stint(
                 step.id,
@@ -73,6 +80,7 @@ def history(db: Connection, run_id: str) -> History:
                 start=row["started_at"],
                 end=row["ended_at"] or max(last, row["started_at"]),
                 usage=Usage(*(row[name] for name in Usage._fields)),
+                worker=workers.get(number),
             )
             for number, (attempt, row) in enumerate(zip(step.attempts, attempts[step.id], strict=True), 1)
         ]

@@ -137,9 +137,15 @@ def run_usage(db: Connection, run: str) -> Usage:
 def calls(db: Connection, run: str) -> dict[str, list[AgentCall]]:
     found: dict[str, list[AgentCall]] = {}
     for row in db.execute("SELECT * FROM calls WHERE run = ? ORDER BY id", (run,)):
-        call = AgentCall(row["attempt"], row["purpose"], row["agent"], row["model"], _usage(row))
+        call = AgentCall(
+            row["attempt"], row["purpose"], row["agent"], row["model"], _usage(row), row["worker"]
+        )
         found.setdefault(row["step"], []).append(call)
     return found
+
+
+def call_usage(db: Connection, number: int) -> Usage:
+    return _usage(db.execute("SELECT * FROM calls WHERE id = ?", (number,)).fetchone())
 
 
 def sources(db: Connection, run: str) -> dict[str, str | None]:

@@ -25,6 +25,8 @@ class AgentCall(NamedTuple):
     agent: str
     model: str | None
     usage: Usage
+    #: On a cluster, where it ran last.
+    worker: str | None = None
 
 
 class ModelUsage(NamedTuple):
@@ -163,7 +165,7 @@ EventType = Literal[
     "run.queued", "run.started", "run.agent", "run.ended", "run.landed", "warning",
     "step.started", "step.waiting", "step.merged", "step.iterated", "step.passed", "step.failed",
     "step.blocked", "step.approved", "step.rejected", "attempt.started", "prompt.recovering",
-    "review.started", "review.passed", "step.child", "step.status",
+    "review.started", "review.passed", "step.child", "step.status", "step.placed",
     "work.folded", "work.put_back", "work.cleared", "work.resumed",
     "control.steer", "control.amend", "control.relax", "control.view",
     "run.view", "step.diff", "agent.started", "agent.usage", "agent.output",

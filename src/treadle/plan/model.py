@@ -288,6 +288,9 @@ class Plan(Struct, frozen=True, kw_only=True):
     #: Above 1, each step runs in a lane: a worktree from a pool.
     jobs: int = 1
     check_jobs: int | None = None
+    #: The Temporal server through which workers get the steps' jobs, and the git remote for their code.
+    cluster: str | None = None
+    remote: str | None = None
     #: Whether the run has a worktree and a branch of its own, and whether the user's is then fast-forwarded.
     worktree: bool = False
     fast_forward: bool = False

@@ -48,7 +48,7 @@ def attempt(step: StepStatus, stint: Stint) -> list[str]:
         stint.kind,
         f"{stint.state}: {stint.failure}" if stint.failure not in (None, stint.state) else stint.state,
         ", ".join(models.credits(step._replace(calls=calls))),
-        f"lane {stint.lane}" if stint.lane else "",
+        stint.place,
         length(stint.end - stint.start),
         spend(stint.usage),
     ]

@@ -12,11 +12,13 @@ def _name(one: AgentCall | ModelUsage) -> str:
 
 
 def credits(step: StepStatus) -> list[str]:
-    """Who did the work and who was asked to review it, where the step has had several agents or models."""
+    """Who did the work and who was asked to review it, where the step has had several agents, and where."""
     last = {call.purpose: _name(call) for call in step.calls}
     words = {"work": "by", "review": "review by"}
     several = len(step.usage_by_model) > 1 or "review" in last
-    return [f"{words[purpose]} {name}" for purpose, name in last.items() if several]
+    workers = " and ".join(dict.fromkeys(call.worker for call in step.calls if call.worker))
+    by = [f"{words[purpose]} {name}" for purpose, name in last.items() if several]
+    return [*by, f"on {workers}"] if workers else by
 
 
 def usage_lines(run: RunStatus) -> list[str]:

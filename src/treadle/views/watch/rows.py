@@ -65,7 +65,7 @@ def _counts(run: RunStatus, order: list[str]) -> Text:
 def step_rows(history: History, width: int) -> Callable[[int], Text]:
     run = history.run
     names = _widest([step.id for step in run.steps], max(12, width // 3))
-    lanes = 7 * any(stint.lane for stint in history.stints)
+    lanes = _widest([stint.place for stint in history.stints], 16)
     spends = _widest([spend(step.usage) for step in run.steps], 24) * (width >= 110)
     titles = _widest([facts.title(step) for step in run.steps], width // 4) * (width >= 110)
     notes = width - names - sum(size + 2 for size in (titles, lanes, spends, 7) if size) - 5
@@ -88,7 +88,7 @@ def step_rows(history: History, width: int) -> Callable[[int], Text]:
             (titles, facts.title(step), "dim"),
             (notes, note, tone),
             (spends, spend(step.usage), "dim"),
-            (lanes, f"lane {stints[-1].lane}" if stints and stints[-1].lane else "", "dim"),
+            (lanes, stints[-1].place if stints else "", "dim"),
         )
         return Text.assemble((f"{MARKS[step.state]} ", style), cells, (f"{step_time(step, run):>9}", "dim"))
 
