@@ -135,18 +135,22 @@ def validating(folder):
     return against_python(bench, "validate plan --agent simulated")
 
 
-def looking(folder, command):
-    """One real run of five steps is stored, and copied 999 times."""
+def stored(folder, count):
+    """One real run of five steps is stored, and then copied."""
     bench = Bench(folder, 200, {f"{n}-implement-s{n}.md": "Work.\n" for n in range(1, 6)}, INSTANT_AGENT)
     bench.shell(f"{TREADLE} run plan --agent cmd:{bench.agent}", bench.template)
     with closing(sqlite3.connect(folder / ".local/state/treadle/journal.db")) as db, db:
         for table, key in (("runs", "id"), ("steps", "run"), ("attempts", "run")):
             db.execute(f"CREATE TEMP TABLE one AS SELECT * FROM {table}")
-            for number in range(999):
+            for number in range(count - 1):
                 db.execute(f"UPDATE one SET {key} = ?", (f"r{number:05}",))
                 db.execute(f"INSERT INTO {table} SELECT * FROM one")
             db.execute("DROP TABLE one")
-    return against_python(bench, command)
+    return bench
+
+
+def looking(folder, command):
+    return against_python(stored(folder, 1000), command)
 
 
 def detaching(folder, stop):
