@@ -1,0 +1,2 @@
+agent: simulated
+jobs: 2

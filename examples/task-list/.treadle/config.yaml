@@ -1,0 +1,2 @@
+agent: "cmd:sh agent.sh"
+verify: "! grep -v '^[a-z][a-z]: ' greetings.txt"
