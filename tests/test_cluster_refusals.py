@@ -45,6 +45,6 @@ def test_without_the_extra_only_a_cluster_is_refused(project, nobody):
     (project.outside / "sitecustomize.py").write_text("import sys\nsys.modules['temporalio'] = None\n")
     project.env["PYTHONPATH"] = str(project.outside)
     project.step("10-a")
-    assert "pip install 'treadle[cluster]'" in project.run("--cluster", nobody, "--remote", ".", code=2).err
-    assert "pip install 'treadle[cluster]'" in project.treadle("serve", "--cluster", nobody, code=2).err
+    assert "pip install '.[cluster]'" in project.run("--cluster", nobody, "--remote", ".", code=2).err
+    assert "pip install '.[cluster]'" in project.treadle("serve", "--cluster", nobody, code=2).err
     assert project.run().states == ["passed"]

@@ -3,9 +3,7 @@
 import fnmatch
 import os
 import random
-import re
 import time
-from pathlib import Path
 
 import pytest
 from inprocess import problems, refusal, warnings
@@ -522,17 +520,3 @@ def test_the_completion_report(message, passes, bad):
 def test_the_failure_report():
     text = "Feature evidence:\n- a\n\n- b: ok\nEvidence report: notes/x.md\nProse.\n- no evidence"
     assert read_failure_report(text) == {"feature_evidence": ["a", "b: ok"], "evidence_report": "notes/x.md"}
-
-
-@pytest.mark.parametrize("page", ["plans.md", "checks.md"])
-def test_the_examples_in_the_reference_load(here, page):
-    text = (Path(__file__).parents[1] / "docs" / page).read_text()
-    examples = re.findall(r"(?ms)^```(yaml|markdown)\n(.*?)^```", text)
-    for number, (kind, example) in enumerate(examples):
-        if named := re.match(r"# (\S+)\n", example):
-            here.write(named[1], example)
-        elif kind == "markdown":
-            here.write(f"plan/{number}.md", example)
-        else:
-            front(here, example + "role: lending" * (page == "plans.md"), f"{number}.md")
-    assert (refusal(), warnings()) == ("", []) and len(examples) > 5

@@ -149,7 +149,7 @@ def test_what_is_missing_is_named(rig, monkeypatch):
     rig.pool.env["XAI_BASE_URL"] = "localhost:port"
     assert "XAI_BASE_URL is not a URL" in said("xai:model")
     monkeypatch.setattr(api, "find_spec", lambda name: None)
-    assert "pip install 'treadle[api]'" in said("openai:model")
+    assert "pip install '.[api]'" in said("openai:model")
 
 
 def test_a_cost_budget_needs_a_price(rig):

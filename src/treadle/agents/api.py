@@ -47,7 +47,7 @@ TRAITS = Traits(
         ["output_schema", "tokens", "cost"],
     ),
     honours=frozenset({"model", "effort", "network", "system_prompt", "append_system_prompt", "max_turns"}),
-    install="pip install 'treadle[api]'",
+    install="pip install '.[api]', in treadle's clone",
     prices=_prices,
 )
 

@@ -45,5 +45,5 @@ async def aserve(
 
 def _need_extra() -> None:
     if not find_spec("temporalio"):
-        hint = "install it: pip install 'treadle[cluster]' (in a clone: pip install '.[cluster]')"
+        hint = "install it: pip install '.[cluster]', in treadle's clone"
         raise Refused(Problem("a cluster needs the extra treadle[cluster]", hint))
