@@ -141,3 +141,10 @@ def test_defaults_refuses_a_bad_file(here):
     here.config(jobs="many")
     with pytest.raises(treadle.Refused, match=r"config\.yaml:1"):
         treadle.defaults()
+
+
+def test_doctor_does_not_start_a_program_that_the_repository_holds(here):
+    script(here.root / "tools/codex", 'touch "$OUT/started"')
+    here.config(programs={"codex": "tools/codex"})
+    assert next(check for check in treadle.doctor().checks if check.id == "agent.codex").status == "skip"
+    assert not (here.outside / "started").exists()

@@ -123,6 +123,9 @@ async def _agent(spec: AgentSpec, project: Project, pool: Pool, required: bool) 
     spec = replace(spec, program=spec.program or project.program(spec.name), sandbox=project.config.sandbox)
     program = traits.program and probe.program_of(spec, traits, pool)
     facts = ["the default"] if required else []
+    if (project.root / ".git").exists() and _is_in(spec.program, project.root):
+        # A look at the machine must not run what a clone has brought along.
+        return Check(name, "skip", False, f"{spec.program} is not started here", "try it: treadle validate")
     if spec.name in api.URLS:
         key, url = api.access(spec.name, pool.env)
         if not (required or key or url):
@@ -146,6 +149,10 @@ async def _agent(spec: AgentSpec, project: Project, pool: Pool, required: bool) 
             problems.append(Problem(f"{spec.name} is not signed in", f"sign in: {traits.login}"))
     check = _check(name, ", ".join(facts), problems, required)
     return check._replace(summary=f"{', '.join(facts)}\n{check.summary}") if problems and facts else check
+
+
+def _is_in(program: str | None, root: Path) -> bool:
+    return bool(program and os.sep in program and (root / program).resolve().is_relative_to(root))
 
 
 async def _terminal(name: str, pool: Pool, required: bool, active: bool) -> Check:
