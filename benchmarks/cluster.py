@@ -34,6 +34,7 @@ def on_cluster(bench, workers, rounds):
         port = taken.getsockname()[1]
     address = f"127.0.0.1:{port}"
     quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
+    heard = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
     with ExitStack() as stack:
         folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
         server = f"temporal server start-dev --headless --ip 127.0.0.1 --port {port} --db-filename state.db"
@@ -43,8 +44,9 @@ def on_cluster(bench, workers, rounds):
             time.sleep(0.2)
         for name in (f"w{number}" for number in range(workers)):
             serve = [TREADLE, "serve", "--cluster", address, "--name", name]
-            worker = stack.enter_context(running(serve, folder / name, bench.env, stdout=subprocess.PIPE))
-            assert " serves " in worker.stdout.readline()
+            worker = stack.enter_context(running(serve, folder / name, bench.env, **heard))
+            if " serves " not in (said := worker.stdout.readline()):
+                sys.exit(f"the worker did not start: {said}")
         bench.shell("git init -q --bare remote.git", folder)
         flags = f"--cluster {address} --remote {folder}/remote.git -j {workers}"
         return min(bench.treadle(flags) for _ in range(rounds))

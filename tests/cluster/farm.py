@@ -126,7 +126,7 @@ class Farm:
         for name, lines in events.items():
             (self.project.outside / name).write_text("".join(json.dumps(line) + "\n" for line in lines))
         body = """
-            [ "$1" = --help ] && exec echo stream-json --permission-mode --resume --settings --input-format
+            [ "$1" = --help ] && exec echo stream-json --permission-mode --model --resume --settings --input-format
             echo "$TREADLE_STEP" >> "$OUT/calls"; head -1 >> "$OUT/prompts"
             cat "$OUT/start"; "$OUT/does/$TREADLE_STEP" >&2; cat "$OUT/end"
         """

@@ -2,7 +2,9 @@
 
 import shutil
 
+import pytest
 from harness import eventually
+from long.terminal import Terminal
 
 WAIT = 'touch "$OUT/begun"; until [ -e "$OUT/go" ]; do sleep 0.1; done'
 
@@ -75,6 +77,53 @@ def test_spend_counts_once_across_a_dead_worker_and_a_dead_coordinator(farm, pro
     ended = project.finish(run, 1)
     assert "the token budget ran out: 1,100 of 1,100" in ended.json["reason"]
     assert project.calls == ["a", "a"] and project.landed() == ["a"] and len(ended.step("a")["calls"]) == 1
+
+
+@pytest.mark.parametrize("again", [["--fresh"], ["--redo", "a"], ["--model", "other"]])
+def test_starting_over_ends_a_dead_coordinators_job_and_counts_its_spend(farm, project, again):
+    project.step("10-a", '[ -e "$OUT/begun" ] || { touch "$OUT/begun"; sleep 600; }; touch a.txt')
+    agent = farm.claude()
+    run = farm.launch(*agent)
+    eventually(lambda: "none that offers claude is free" in project.treadle("status", code=None).text)
+    run.kill()
+    project.finish(run)
+    first = project.status().json["id"]
+    farm.worker("ash")  # it takes one job at a time, so the next cannot start before this one has ended
+    project.wait_for("begun")
+    farm.run(*agent, *again)
+    calls = (dead := project.treadle("status", first, "--json")).step()["calls"]
+    assert calls[0]["usage"]["input_tokens"] == 100 and project.landed() == ["a"]
+    assert dead.json["usage"]["input_tokens"] == (100 if "--fresh" in again else 1100)
+
+
+def test_watch_and_a_report_name_the_worker(farm, project):
+    project.step("10-a", f"{WAIT}; touch a.txt")
+    farm.worker("ash-tree")
+    run, terminal = farm.launch(), Terminal(project)
+    try:
+        project.wait_for("begun")
+        terminal.open("watch")
+        terminal.shows("ash-tree")
+    finally:
+        terminal.close()
+    (project.outside / "go").touch()
+    project.finish(run, 0)
+    project.treadle("report", "--output", project.outside / "report.md")
+    assert "ash-tree" in (project.outside / "report.md").read_text()
+
+
+def test_standard_output_stays_one_document_while_the_server_is_away(farm, project, server):
+    project.step("10-a", f"{WAIT}; touch a.txt")
+    farm.worker("ash")
+    run = farm.launch()
+    project.wait_for("begun")
+    server.kill()
+    try:
+        eventually(lambda: "does not answer" in project.treadle("status", code=None).text, 120)
+    finally:
+        server.start()
+    (project.outside / "go").touch()
+    assert project.finish(run, 0).states == ["passed"]
 
 
 def test_a_worker_that_is_stopped_hands_its_job_on_at_once(farm, project):

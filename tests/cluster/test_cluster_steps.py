@@ -46,6 +46,15 @@ def test_work_out_of_bounds_does_not_land(farm, project, does, keys, said):
     assert SECRET not in farm.sent() + run.text and not farm.server.has_seen(SECRET)
 
 
+def test_a_secret_that_a_hook_adds_is_not_sent_with_the_checks(farm, project):
+    project.step("10-a", verify="true")
+    project.commit()
+    project.hook("pre-commit", 'echo "$OUR_TOKEN" > a.txt')
+    farm.worker("ash")
+    assert "the value of OUR_TOKEN" in farm.run(code=1, OUR_TOKEN=SECRET).json["reason"]
+    assert SECRET not in farm.sent() and project.landed() == []
+
+
 def test_a_weakened_test_waits_for_a_person_and_a_hidden_helper_is_not_there(farm, project):
     project.step("10-a", "echo 'exit 0' > tests/test_a.sh", verify="sh tests/test_a.sh", depends_on=[])
     hides = "echo helper > .gitignore; touch helper"

@@ -9,15 +9,17 @@ from contextlib import suppress
 
 from msgspec.structs import replace
 from temporalio.client import Client
+from temporalio.service import RPCError
 
 from treadle import __version__
 from treadle.agents.base import Emit, Readiness, Reply, Request
 from treadle.checks.junit import Tests
 from treadle.checks.site import Result
 from treadle.cluster import messages, server
-from treadle.cluster.errand import Errand, Failed, patience
+from treadle.cluster.errand import Errand, Failed, end, patience
 from treadle.cluster.follower import Follower
 from treadle.cluster.messages import AgentJob, ChecksJob, Order, Outcome, Receipt, Ticket
+from treadle.engine import bounds
 from treadle.engine.work import Work
 from treadle.git import parcels
 from treadle.git.repo import Repo
@@ -26,10 +28,12 @@ from treadle.plan.errors import Problem, Refused, Trouble
 from treadle.plan.model import Check, Plan, Step
 from treadle.plan.naming import safe_name
 from treadle.plan.script import Script
+from treadle.plan.usage import Usage
 
 #: How long a stop or a steer waits for the worker to end its agent, and hand back what that has done.
 _RECALL_SECONDS = 20
-_LOGIN = r"(?i)^(https?://)[^/]*@"
+#: Not only at the start, since a remote helper's name may come first.
+_LOGIN = r"(?i)((?:ht|f)tps?://)[^/]*@"
 
 
 class Cluster:
@@ -59,7 +63,7 @@ class Cluster:
         return found
 
     async def _examine_remote(self, plan: Plan, repo: Repo) -> list[Problem]:
-        if re.match(_LOGIN, self._remote):
+        if re.search(_LOGIN, self._remote):
             hint = "leave it out, and let git's credential helper give it"
             return [Problem("the URL holds a login, which would be logged", hint, "--remote")]
         url = await repo.git("ls-remote", "--get-url", "--", self._remote)
@@ -97,9 +101,17 @@ class Cluster:
             if outcome.reply:  # if not, it had been called back just before this start
                 return outcome.reply
 
+    async def end_job(self, ticket: str) -> Usage | None:
+        with suppress(RPCError, TimeoutError):
+            async with asyncio.timeout(_RECALL_SECONDS):
+                return await end(self._client, messages.load(ticket, Ticket))
+        return None
+
     async def check(
         self, work: Work, checks: Sequence[Check], red: Mapping[str, Tests], old_inputs: bool
     ) -> list[Result]:
+        if leak := await bounds.leak(work):  # a hook may have added it, since the work was last looked at
+            return [Result(leak.text, False, fault=True)] * len(checks)
         job = ChecksJob([(check.dump(), red.get(check.key)) for check in checks], old_inputs)
         ticket = await self._send(work, work.step, job)
         results = (await self._attend(work, ticket, work.step.agent.name, Follower(work, None))).results

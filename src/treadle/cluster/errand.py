@@ -7,7 +7,7 @@ from contextlib import suppress
 from datetime import timedelta
 
 from msgspec.structs import replace
-from temporalio.client import ActivityFailureError, Client, PendingActivityState
+from temporalio.client import ActivityFailureError, ActivityHandle, Client, PendingActivityState
 from temporalio.common import ActivityIDConflictPolicy, ActivityIDReusePolicy, Priority, RetryPolicy
 from temporalio.exceptions import ActivityAlreadyStartedError, ApplicationError, CancelledError
 from temporalio.service import RPCError, RPCStatusCode
@@ -18,6 +18,7 @@ from treadle.cluster.messages import Pulse, Receipt, Ticket
 from treadle.engine.decide import OUTAGE_PATIENCE
 from treadle.formats.amounts import age
 from treadle.plan.errors import Problem, Refused, Trouble
+from treadle.plan.usage import Usage
 
 TRIES = 5
 #: How long a job may lie untaken before the run says that it waits.
@@ -43,11 +44,29 @@ def patience() -> timedelta:
         raise Refused(Problem(*error.args)._replace(file="TREADLE_WORKER_TIMEOUT")) from None
 
 
+def _handle(client: Client, ticket: Ticket) -> ActivityHandle[str]:
+    return client.get_activity_handle(ticket.folder.removeprefix("refs/"), result_type=str)
+
+
+async def end(client: Client, ticket: Ticket) -> Usage:
+    """End a job that nobody follows. Returns all that it has spent."""
+    handle = _handle(client, ticket)
+    with suppress(RPCError):  # it has ended already, or `result` meets the same error
+        await handle.cancel()
+    try:
+        return messages.load(await handle.result(), Receipt).pulse.usage
+    except ActivityFailureError:
+        job = await handle.describe(include_heartbeat_details=True)
+        return next(
+            (messages.load(pulse, Pulse) for pulse in await job.heartbeat_details() or ()), ticket
+        ).usage
+
+
 class Errand:
     def __init__(self, client: Client, ticket: Ticket, agent: str, follower: Follower) -> None:
         self._client, self._ticket, self._agent, self._follower = client, ticket, agent, follower
         self._address = client.service_client.config.target_host
-        self._handle = client.get_activity_handle(ticket.folder.removeprefix("refs/"), result_type=str)
+        self._handle = _handle(client, ticket)
         self._answered = self._taken = time.monotonic()
 
     async def run(self) -> Receipt | None:

@@ -32,7 +32,7 @@ async def connect(address: str, identity: str | None = None) -> Client:
     async with _in_time(address):
         settings = ClientConfig.load_client_connect_config()
         settings["target_host"] = address
-        quiet = Runtime(telemetry=TelemetryConfig(logging=None))  # it would log to standard output
+        quiet = Runtime(telemetry=TelemetryConfig(logging=None))  # it would log retries to standard output
         client = await Client.connect(**settings, identity=identity, runtime=quiet)
     await is_offered(client, "cmd")  # only a real question finds a wrong namespace or key
     return client

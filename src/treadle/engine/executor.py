@@ -8,6 +8,7 @@ from treadle.checks.junit import Tests
 from treadle.checks.site import Result
 from treadle.git.repo import Repo
 from treadle.plan.model import Check, Plan, Step
+from treadle.plan.usage import Usage
 
 if TYPE_CHECKING:  # a Work's run has an executor
     from treadle.engine.work import Work
@@ -22,6 +23,9 @@ class Executor(Protocol):
 
     async def call(self, work: "Work", request: Request, emit: Emit) -> Reply:
         """One turn of an agent. When this returns or is cancelled, the working trees hold what it wrote."""
+
+    async def end_job(self, ticket: str) -> Usage | None:
+        """End a call that has outlived its runner. Returns all that it spent, if it could be reached."""
 
     async def check(
         self, work: "Work", checks: Sequence[Check], red: Mapping[str, Tests], old_inputs: bool

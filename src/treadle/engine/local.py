@@ -63,6 +63,9 @@ class Local:
         except TimeoutError:
             return Reply(error=timers.expiry())
 
+    async def end_job(self, ticket: str) -> None:
+        """No job on another machine can be reached from here."""
+
     async def check(
         self, work: "Work", checks: Sequence[Check], red: Mapping[str, Tests], old_inputs: bool
     ) -> list[Result]:
