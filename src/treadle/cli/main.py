@@ -58,11 +58,11 @@ GROUPS = {
         "queue": ("queue", "add to the queue, and arrange it"),
         "scheduler": ("queue", "start what is in the queue"),
         "workspace": ("workspace", "prepare or check private clones for a packet"),
+        "serve": ("serve", "make this machine a worker, for runs with --cluster"),
     },
     "Machine": {
         "setup": ("machine", "make the state folder and your config file"),
         "doctor": ("machine", "check git, the settings, the agents and the terminals"),
-        "serve": ("serve", "make this machine a worker, for runs with --cluster"),
         "defaults": ("machine", "show each setting, and where it comes from"),
         "engines": ("engines", "list the agents, and what each can do"),
     },

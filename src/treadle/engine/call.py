@@ -7,6 +7,7 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from treadle.agents.base import Activity, AgentEvent, Reply, Request, Spent, Stalled, Started
+from treadle.engine.abandon import abandon
 from treadle.engine.bounds import in_scope
 from treadle.engine.local import ends_stall, is_worth_showing
 from treadle.engine.progress import OpenCall
@@ -78,12 +79,11 @@ class Call:
         self.model: str | None = None
         #: Its row in the journal's calls.
         self.number = 0
-        row = queries.attempt_rows(self.journal.db, work.run.id, self.step.id)[-1]
-        self.spent_before = Usage(*(row[name] for name in Usage._fields))
+        self.spent_before = Usage()
 
     async def run(self, text: str) -> Reply:
         work, step = self.work, self.step
-        self._open(text if self.reviews else "")
+        await self._open(text if self.reviews else "")
         request = request_for(work, self.spec, text, self.env, self.writable)
         if self.reviews:
             request = replace(request, conversation=None, totals=Usage())
@@ -99,14 +99,17 @@ class Call:
             if self.flush:
                 self.flush.cancel()
 
-    def _open(self, review: str) -> None:
+    async def _open(self, review: str) -> None:
         spec, step, progress = self.spec, self.step, self.work.progress
-        if call := outlasting(self.work, spec, review):
+        run, call = self.work.run, outlasting(self.work, spec, review)
+        if not call and (warning := await abandon(run.executor, self.journal, step.id, progress.call)):
+            run.warn(step.id, warning)
+        row = queries.attempt_rows(self.journal.db, run.id, step.id)[-1]
+        self.spent_before = Usage(*(row[name] for name in Usage._fields))
+        if call:
             self.number = call.number
             self.spent_before = self.spent_before.minus(queries.call_usage(self.journal.db, call.number))
             return
-        if progress.call and progress.call.ticket:
-            self.work.run.warn(step.id, "a worker may still be at its earlier job, which no longer counts")
         with self.journal.together():
             self.number = self.journal.add_call(
                 step.id,

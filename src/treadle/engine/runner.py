@@ -9,6 +9,7 @@ from contextlib import AsyncExitStack, contextmanager
 from msgspec.structs import replace
 
 from treadle.engine import steering, story
+from treadle.engine.abandon import abandon
 from treadle.engine.budget import Meter
 from treadle.engine.continuation import Start
 from treadle.engine.hold import Hold
@@ -27,7 +28,7 @@ from treadle.journal import home, queries
 from treadle.journal.database import connect
 from treadle.journal.decisions import git_in
 from treadle.journal.recorder import Listener, Recorder
-from treadle.plan.errors import Refused, Trouble
+from treadle.plan.errors import Problem, Refused, Trouble
 from treadle.process import locks
 from treadle.process.awake import stay_awake
 from treadle.process.pool import Pool
@@ -43,6 +44,7 @@ async def execute(load: Loader, start: Start, listener: Listener | None) -> str:
         await session.examine()
         if session.past.held:
             return session.id
+        await _abandon_jobs(session)
         if session.past.leftovers and session.past.todo:
             await _clear_leftovers(session, listener)
             warnings, session = (
@@ -73,6 +75,21 @@ def _run(session: Session, journal: Recorder) -> Run:
     ):
         run.conversations[row["agent"]], run.answers[row["id"]] = row["conversation"], row["answer"]
     return run
+
+
+async def _abandon_jobs(session: Session) -> None:
+    """Those of the steps that start over."""
+    if not (session.latest and session.past.todo) or locks.is_held(home.live_lock(session.latest["id"])):
+        return
+    with connect() as db:
+        journal = Recorder(db, session.latest["id"], session.secrets, None)
+        jobs = [
+            abandon(session.executor, journal, name, progress.call)
+            for name, row in queries.step_rows(db, journal.id).items()
+            if (session.start.fresh or name in session.past.redo)
+            and (progress := Progress.load(row["progress"]))
+        ]
+        session.warnings += [Problem(warning) for warning in await asyncio.gather(*jobs) if warning]
 
 
 async def _clear_leftovers(session: Session, listener: Listener | None) -> None:

@@ -43,6 +43,8 @@ class Session:
         self.past = Continuation()
         #: The latest run of this plan here, if this start goes on with it.
         self.earlier: Row | None = None
+        #: The same, also if this start does not.
+        self.latest: Row | None = None
         self.id = start.id or new_id()
         #: Where a new run of stages starts.
         self.base: outset.Base | None = None
@@ -55,7 +57,7 @@ class Session:
         problems, place = list(self._problems), self.place
         if self.plan.unready:
             raise Refused(*problems, *self.plan.unready)
-        latest = await self._take_hold()
+        self.latest = latest = await self._take_hold()
         await place.open(self.plan, held=not self.in_worktree)
         if not self.in_worktree and (said := await ticks.put_back(place.origin)):
             self.plan, self._problems = self._load()

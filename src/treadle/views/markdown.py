@@ -50,9 +50,10 @@ def report(history: History) -> str:
 
 def _row(step: StepStatus, run: RunStatus) -> str:
     is_weak = step.proof not in (None, "checked") and not facts.is_command(step)
+    workers = ", ".join(dict.fromkeys(_code(call.worker) for call in step.calls if call.worker))
     cells = [
         f"{_code(step.id)} {_text(facts.title(step), 120)}".rstrip(),
-        f"{MARKS[step.state]} {step.state}",
+        f"{MARKS[step.state]} {step.state}" + (f" on {workers}" if workers else ""),
         f"**{step.proof}**" if is_weak else step.proof or "",
         " ".join(commit[:10] for commit in step.commits[:5]) + " …" * (len(step.commits) > 5),
         str(len(step.attempts) or ""),
