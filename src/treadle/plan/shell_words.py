@@ -10,10 +10,12 @@ from typing import NamedTuple
 from treadle.plan.words import WORD, Words
 
 _HERE = re.compile(r"""<<(-?)[ \t]*((?:'[^']*'|"[^"]*"|\\.|[^\s;&|<>()'"\\])+)""")
-#: The start of a `${…}` in which bash does arithmetic: a subscript or a substring.
-_INDEXED = re.compile(r"\$\{#?\w+(\[|:[^-=+?])")
-_TEST = re.compile(r"\[\[\s.*?\s\]\]", re.DOTALL)
-_COMPARED = re.compile(r"(\S+)\s+-(?:eq|ne|lt|le|gt|ge)\s+(?=(\S+))")
+_SUBSTRING = re.compile(r":[^-=+?]")
+_SETS_ELEMENT = re.compile(r"\w*\[[^\n=]{0,200}\]\+?=")
+_COMPARES = re.compile(r"\s-(?:eq|ne|lt|le|gt|ge)\s")
+#: A command may start after each of these. The reserved words count only where one could start already.
+_OPERATORS = {*"\n;&|({)"}
+_RESERVED = {" ", "\t", "\\\n", "!", "if", "then", "elif", "else", "while", "until", "do", "time"}
 _BARE, _QUOTED = '"${%s}"', "${%s}"
 
 
@@ -26,10 +28,10 @@ class Script(NamedTuple):
 def with_values(text: str, words: Words) -> Script:
     """Raises `ValueError` for a value that cannot arrive as it is."""
     used: dict[str, str] = {}
-    body = _Scanner(text, words, used).code()
-    operands = (side for test in _TEST.findall(text) for pair in _COMPARED.findall(test) for side in pair)
-    for word in (word for operand in operands for word in WORD.findall(operand)):
-        _need_number(word, words)
+    try:
+        body = _Scanner(text, words, used).code()
+    except RecursionError:
+        raise ValueError("the command's brackets and quotes are nested too deeply") from None
     values = tuple(words.get(word) or "" for word in used)
     if binary := next((word for word, value in zip(used, values, strict=True) if "\0" in value), None):
         raise ValueError(f"{{{binary}}} holds a NUL, which no command can be given")
@@ -49,40 +51,65 @@ class _Scanner:
     def __init__(self, text: str, words: Words, used: dict[str, str]) -> None:
         self.text, self.words, self.used = text, words, used
         self.at = self.arithmetic = 0
+        #: The words that were replaced, other than those in an inner command.
+        self.direct: list[str] = []
 
     def code(self, end: str = "") -> str:
         """Outside quotes, up to `end`."""
         out: list[str] = []
         documents: list[tuple[int, re.Match[str]]] = []
         depth = cases = 0
+        opener, closer = "[]" if end == "]" else "()"
+        command = end != "}"  # whether one may start here
         while self.at < len(self.text):
-            char = self.text[self.at]
+            char, taken = self.text[self.at], ""
             starts_word = not out or self.text[self.at - 1] in " \t\n;&|("
-            if char == end and not (char == ")" and (depth or cases)):
+            if char == end and not (char == closer and (depth or cases)):
                 break
             if char == "#" and starts_word and end != "}" and not self.arithmetic:
                 out.append(self._match(r"[^\n`]*" if end == "`" else r"[^\n]*"))
-            elif char == "'" or self._sees("$'"):
-                out.append(self._literal())
-            elif char == '"':
-                out.append(self._take(1) + self.quoted('"') + self._take(1))
             elif self._sees("((") and starts_word:
                 out.append(self._sum(1, ")"))
+            elif command and self._sees(("[[ ", "[[\t", "[[\n")):
+                out.append(self._test())
+            elif command and _SETS_ELEMENT.match(self.text, self.at):
+                out.append(self._match(r"\w*") + self._sum(1, "]"))
             elif not self.arithmetic and not self._sees("<<<") and (found := _HERE.match(self.text, self.at)):
                 documents.append((len(out), found))
                 out.append(self._take(len(found[0])))
             elif char == "\n":
-                out.append(self._take(1))
-                while documents:
-                    place, found = documents.pop(0)
+                out.append(taken := self._take(1))
+                for place, found in documents:
                     out[place], document = self._document(found)
                     out.append(document)
+                documents.clear()
             else:
-                taken = self._word(_BARE) or self._expansion() or self._match(r"\\.|<<<|\w+|.")
-                depth = max(0, depth + (taken == "(") - (taken == ")"))
-                if starts_word and taken in ("case", "esac") and self._starts_command(out):
-                    cases = max(0, cases + (1 if taken == "case" else -1))
-                out.append(taken)
+                out.append(taken := self._part())
+                depth = max(0, depth + (taken == opener) - (taken == closer))
+                if command and not self._sees("="):
+                    opens = taken == "case" and self._sees((" ", "\t"))
+                    cases = max(0, cases + opens - (taken == "esac"))
+            command = taken in _OPERATORS or (command and taken in _RESERVED)
+        return "".join(out)
+
+    def _part(self) -> str:
+        """The next piece of a word, outside quotes."""
+        if self._sees(("'", "$'")):
+            return self._literal()
+        if self._sees('"'):
+            return self._take(1) + self.quoted('"') + self._take(1)
+        return self._word(_BARE) or self._expansion() or self._match(r"\\.|<<<|\w+|.")
+
+    def _test(self) -> str:
+        """In `[[ … ]]`, where both sides of `-eq` and its like are arithmetic."""
+        out, compares, checked = [], False, len(self.direct)
+        while self.at < len(self.text) and not (self._sees("]]") and self.text[self.at - 1] in " \t\n)"):
+            if self._sees(("&&", "||")):
+                compares, checked = False, len(self.direct)
+            compares |= bool(_COMPARES.match(self.text, self.at))
+            out.append(self._part())
+            while compares and len(self.direct) > checked:
+                _need_number(self.direct.pop(), self.words)
         return "".join(out)
 
     def quoted(self, end: str = "") -> str:
@@ -103,23 +130,29 @@ class _Scanner:
         return "".join(out) + self._take(1)
 
     def _expansion(self, quoted: bool = False) -> str:
-        if self._sees("$((") or self._sees("$["):
+        if self._sees(("$((", "$[")):
             return self._sum(2, ")" if self._sees("$(") else "]")
-        if _INDEXED.match(self.text, self.at):
-            return self._sum(2, "}")
-        if self._sees("${") and quoted:  # where a single quote is only a character
-            out = [self._take(2)]
-            while self.at < len(self.text) and not self._sees("}"):
-                inner = self._take(1) + self.quoted('"') + self._take(1) if self._sees('"') else ""
-                out.append(inner or self._word(_BARE) or self._expansion(True) or self._match(r"\\.|."))
-            return "".join(out) + self._take(1)
-        for opening, end in (("$(", ")"), ("${", "}"), ("`", "`")):
+        if self._sees("${"):
+            return self._parameter(quoted)
+        for opening, end in (("$(", ")"), ("`", "`")):
             if self._sees(opening):
-                outer, self.arithmetic = self.arithmetic, self.arithmetic if end == "}" else 0
+                outer, self.arithmetic, self.direct = (self.arithmetic, self.direct), 0, []
                 text = self._take(len(opening)) + self.code(end) + self._take(1)
-                self.arithmetic = outer
+                self.arithmetic, self.direct = outer
                 return text
         return ""
+
+    def _parameter(self, quoted: bool) -> str:
+        """In `${…}`, where a subscript and a substring are arithmetic."""
+        out = [self._match(r"\$\{[#!]?(\w+|[@*])?"), self._sum(1, "]") if self._sees("[") else ""]
+        if _SUBSTRING.match(self.text, self.at):
+            return "".join(out) + self._sum(1, "}")
+        if not quoted:
+            return "".join(out) + self.code("}") + self._take(1)
+        while self.at < len(self.text) and not self._sees("}"):  # here a single quote is only a character
+            inner = self._take(1) + self.quoted('"') + self._take(1) if self._sees('"') else ""
+            out.append(inner or self._word(_BARE) or self._expansion(True) or self._match(r"\\.|."))
+        return "".join(out) + self._take(1)
 
     def _sum(self, opening: int, end: str) -> str:
         self.arithmetic += 1
@@ -150,6 +183,7 @@ class _Scanner:
         if not (word := self._known(self.at)):
             return ""
         self.at += len(word) + 2
+        self.direct.append(word)
         if self.arithmetic:
             _need_number(word, self.words)
         return (_QUOTED if self.arithmetic else form) % self.used.setdefault(
@@ -160,10 +194,7 @@ class _Scanner:
         found = WORD.match(self.text, at)
         return found[1] if found and self.words.get(found[1]) is not None else None
 
-    def _starts_command(self, before: list[str]) -> bool:
-        return bool(re.search(r"(^|[\n;&|({)]|\b(then|do|else))\s*$", "".join(before[-20:])))
-
-    def _sees(self, text: str) -> bool:
+    def _sees(self, text: str | tuple[str, ...]) -> bool:
         return self.text.startswith(text, self.at)
 
     def _match(self, pattern: str) -> str:
