@@ -16,7 +16,7 @@ MAX_BYTES = 4 << 20
 _FRONT = re.compile(r"\A(\s*?)^[ \t]*---[ \t]*\n(?:(.*?)^---[ \t]*(?:\n|\Z))?", re.DOTALL | re.MULTILINE)
 _CONTRACT_KEY = re.compile(r"^(verify|allowed_paths|forbidden_paths|protect|depends_on):", re.MULTILINE)
 #: What `treadle new` leaves for a person to write. In backticks, it is only spoken of.
-_PLACEHOLDER = re.compile(r"<(?<!`<)FILL-IN [^>\n]*>")
+_PLACEHOLDER = re.compile(r"<(?<!`<)FILL-IN [^>\n]{0,500}>")
 #: A line of dashes, also as a word processor leaves it.
 _RULE = re.compile(r"^[ \t]*(-{2,}|-*[–—][-–—]*)\s*?$", re.MULTILINE)
 
@@ -59,8 +59,9 @@ class Files:
             raise reader.problem(
                 data.count(b"\n", 0, error.start) + 1, "this is not UTF-8", "save it as UTF-8"
             ) from None
+        line, counted = 1, 0
         for left in _PLACEHOLDER.finditer(text):
-            line = text.count("\n", 0, left.start()) + 1
+            line, counted = line + text.count("\n", counted, left.start()), left.start()
             reader.problem(line, f"a placeholder was left in: {left[0]}", kind="placeholder")
         return text
 

@@ -9,7 +9,7 @@ from treadle.formats.schema import From
 T = TypeVar("T")
 _SECONDS = {"ms": 0.001, "s": 1, "m": 60, "h": 3600, "d": 86400}
 _SECRET = re.compile(
-    r"-----BEGIN [A-Z ]*PRIVATE KEY|\bsk-[\w-]{8,}|\bkey\s*[:=]\s*(?=\S*\d)\S{12,}"
+    r"-----BEGIN [A-Z ]*PRIVATE KEY|\bsk-[\w-]{8,}|\bkey\s*[:=]\s*(?=\S{0,100}\d)\S{12,}"
     r"|([_-]key|api ?key|token|password|secret)\s*[:=]\s*[^\s:]",
     re.IGNORECASE,
 )
@@ -68,7 +68,7 @@ def pattern(text: str) -> str:
     if text.endswith("/") or path == ".":
         better = "**" if path == "." else f"{path}/**"
         raise ValueError(f"{text!r} names a folder, and would match no file", f"did you mean {better!r}?")
-    if text.startswith("!") or re.search(r"\{[^}]*,[^}]*\}", text):
+    if text.startswith("!") or any("," in part.partition("{")[2] for part in text.split("}")[:-1]):
         raise ValueError(
             f"{text!r}: patterns have no negation or braces", "list each pattern; forbid what is excepted"
         )

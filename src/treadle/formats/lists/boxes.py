@@ -10,13 +10,14 @@ from treadle.formats.lists.markdown import Block, Line, joined, read_lines, spli
 
 _ID = r"T\d+[A-Za-z]?"
 _TASK = re.compile(rf"\**((?:{_ID}|TXXX)(?:/{_ID})*)\b[*:.]*\s*((?:\[[^\]]*\](?!\()\s*)*)(.*)")
-_IDS = rf"{_ID}(?:(?:\s*(?:[-–/,&]|and\b)\s*)+{_ID})*"
+_IDS = rf"{_ID}(?:(?:\s*(?:[-–/,&]|and\b))+\s*{_ID})*"
 _DEPENDS = re.compile(rf"(?i:depends on)[*:\s]*({_IDS})")
-_STATED = re.compile(rf"\b({_IDS})\)?\s+(blocks?|depends? on)\s+\(?({_IDS})")
+#: It matches ids with no verb too, or the search would start again at each of them.
+_STATED = re.compile(rf"\b({_IDS})(?:\)?\s+(blocks?|depends? on)\s+\(?({_IDS}))?")
 _VERIFICATION = re.compile(r"(?m)\*\*Verification:?\*\*:?\s*(?:[Rr]un )?`([^`\n]+)`(?: passes)?\.?$")
-_SECTION = re.compile(r"(?:Task|Iteration)\s+([^:]+?):\s*(.*)")
+_SECTION = re.compile(r"(?:Task|Iteration)\s++([^:]{1,500}):\s*(.*)")
 _COMMANDS = re.compile(
-    r"\s*[-*+]\s+(?:\[[ xX]\]\s+)?(?:[^`]*:\**\s*|Run )?(`[^`]+`(?:(?:,? (?:and|then)|,) `[^`]+`)*)"
+    r"\s*[-*+]\s++(?:\[[ xX]\]\s++)?(?:[^`]*:\**\s*|Run )?(`[^`]+`(?:(?:,? (?:and|then)|,) `[^`]+`)*)"
 )
 _SIDE_BY_SIDE = re.compile(r"[(\[]P[)\]]")
 _NEARLY_A_BOX = re.compile(r"\s*[-*+]\s*\[ *\](?![(\[])")
@@ -99,26 +100,32 @@ def _spec_kit(blocks: list[Block], outside: list[Line]) -> TaskList:
         tasks.append((item, line))
     found.items = [item for item, _ in tasks]
     _find_tests_first(tasks)
+    ids_in = _ranges(named)
     for item in found.items:
         stated = _DEPENDS.findall(f"{item.title}\n{item.text}")
-        item.needs = [name for ids in stated for name in _ids(ids, named)]
+        item.needs = [name for ids in stated for name in ids_in(ids)]
     for line in outside:
-        for left, verb, right in _STATED.findall(line.live):
+        for left, verb, right in (stated for stated in _STATED.findall(line.live) if stated[1]):
             first, then = (left, right) if verb.startswith("block") else (right, left)
-            for name in _ids(then, named):
+            for name in ids_in(then):
                 if name not in named:
                     raise BadList(line.at, f"no task is {name}")
-                named[name].needs = [*(named[name].needs or ()), *_ids(first, named)]
+                named[name].needs = [*dict.fromkeys([*(named[name].needs or ()), *ids_in(first)])]
     return found
 
 
-def _ids(text: str, named: dict[str, Item]) -> list[str]:
-    """Of `T004, T006-T009`. A range is the tasks from one end to the other."""
-    names, found = list(named), list[str]()
-    for first, last in re.findall(rf"({_ID})(?:\s*[-–]\s*({_ID}))?", text):
-        between = names[names.index(first) : names.index(last)] if {first, last} <= named.keys() else []
-        found += filter(None, (first, *between, last))
-    return [named[name].id if name in named else name for name in found]
+def _ranges(named: dict[str, Item]) -> Callable[[str], list[str]]:
+    """For `T004, T006-T009`: the ids. A range is the tasks from one end to the other."""
+    names, places = list(named), {name: at for at, name in enumerate(named)}
+
+    def ids_in(text: str) -> list[str]:
+        found: dict[str, None] = {}
+        for first, last in re.findall(rf"({_ID})(?:\s*[-–]\s*({_ID}))?", text):
+            between = names[places[first] : places[last]] if {first, last} <= named.keys() else []
+            found |= dict.fromkeys(filter(None, (first, *between, last)))
+        return [named[name].id if name in named else name for name in found]
+
+    return ids_in
 
 
 def _find_tests_first(tasks: list[tuple[Item, Line]]) -> None:
@@ -128,7 +135,9 @@ def _find_tests_first(tasks: list[tuple[Item, Line]]) -> None:
         for item, line in phase:
             level, heading = line.headings[-1] if line.headings else (0, "")
             tests = level > 2 and bool(re.match(r"(?i)\W*(\w+ )?tests\b", heading))
-            item.tests_first |= (tests and code_follows) or bool(re.search(r"(?i)tests?[ -]first", heading))
+            item.tests_first |= (tests and code_follows) or bool(
+                re.search(r"(?i)tests?[ -]first", heading[:500])
+            )
             code_follows |= not tests
 
 

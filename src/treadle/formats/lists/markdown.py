@@ -9,7 +9,7 @@ from treadle.formats.lists.items import Mark
 
 _FRONT = re.compile(r"\ufeff?(\s*---[ \t]*[\r\n](?=\s*[\w-]+:).*?[\r\n]---[ \t]*(?=[\r\n]|\Z))?", re.DOTALL)
 _LINE = re.compile(r"([^\r\n]*)(?:\r\n?|\n|\Z)")
-_FENCE = re.compile(r"\s*(?:[-*+] +)?(`{3,}(?!.*`)|~{3,})")
+_FENCE = re.compile(r"\s*(?:[-*+] +)?(`{3,}+(?!.*`)|~{3,})")
 _HEADING = re.compile(r" {0,3}(#{1,6})\s+(.*)")
 _BOX = re.compile(r"\s*(?:[-*+]|\d+[.)])\s+\[([ \xa0xX~])\](?:\s+(.*)|$)")
 
@@ -40,7 +40,7 @@ class Line(NamedTuple):
         return [(self.at + box.start(1), self.at + box.end(1), "x")] if box and box[1] not in "xX" else []
 
     def under(self, level: int = 6) -> str:
-        return " > ".join(title for its, title in self.headings if its <= level)
+        return " > ".join(title[:500] for its, title in self.headings if its <= level)
 
 
 class Block(NamedTuple):

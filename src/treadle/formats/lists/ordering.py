@@ -64,8 +64,9 @@ def _sorted(items: list[Item], known: dict[str, Item]) -> list[Item]:
 
 def _keep_tests_with_their_code(items: list[Item], named: Mapping[str, Sequence[str]]) -> None:
     """A tests-first item moves down to the first item that builds on it."""
+    needed = {name for names in named.values() for name in names}
     for at in reversed(range(len(items))):
-        if (tests := items[at]).tests_first:
+        if (tests := items[at]).tests_first and (tests.section or tests.id in needed):
             for to, item in enumerate(items[at + 1 :], at):
                 if tests.id in named[item.id] or (tests.section and item.section == tests.section):
                     items.insert(to, items.pop(at))

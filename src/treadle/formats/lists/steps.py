@@ -3,6 +3,7 @@
 import json
 import re
 import shlex
+from bisect import bisect_left
 from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
@@ -61,6 +62,10 @@ def list_steps(slicer: Slicer, path: Path) -> list[Step] | None:
             raise BadList(0, cause, None if is_json or found.items else hint)
         for item in (item for item in found.items if _NOT_TEXT.search(item.id + item.title + item.text)):
             raise BadList(item.at, "this item holds a NUL, or half of a character")
+        if any(
+            map(_NOT_TEXT.search, {text for item in found.items for text in (*item.context, item.held or "")})
+        ):
+            raise BadList(0, "the list holds a NUL, or half of a character")
         items = arrange(found)
     except BadList as bad:
         reader.problem(text.count("\n", 0, bad.at) + 1, bad.cause, bad.hint)
@@ -69,8 +74,9 @@ def list_steps(slicer: Slicer, path: Path) -> list[Step] | None:
         left = sum(not item.done for item in items)
         hint = "to run the file as one step: --read-as work-order"
         reader.warn(0, f"read as {found.kind}, with {left} of {len(items)} items to do", hint)
+    ends = [end.start() for end in re.finditer("\n", text)] if found.warnings else []
     for at, cause in found.warnings:
-        reader.warn(text.count("\n", 0, at) + 1, cause)
+        reader.warn(bisect_left(ends, at) + 1, cause)
     if held := [f"{item.id} ({item.held})" for item in items if item.held and not item.done]:
         reader.warn(0, f"held, and not run: {some(held)}")
     return _steps(slicer, path, found, items, read)
