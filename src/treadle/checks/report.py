@@ -1,6 +1,7 @@
 """Reading an agent's final message: its completion report, and its failure report."""
 
 import re
+from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 _FIELDS = {
@@ -10,8 +11,9 @@ _FIELDS = {
     "Next action": "next_action",
 }
 _LISTS = {"Feature evidence": "feature_evidence", "Blocking checks": "blocking_checks"}
+_LINE = re.compile(r"\S[^\n\r\v\f\x1c-\x1e\x85\u2028\u2029]*")
 #: A key in bold, in a list or as a heading.
-_DRESSED = re.compile(r"(?:[-+*_#`•\s]|\d+[.)])*(STATUS|NEXT_PROMPT_SAFE|BAIL)[*_`\s]*:(.*)")
+_DRESSED = re.compile(r"(?:[-+*_#`•\s]|\d+[.)]){0,200}(STATUS|NEXT_PROMPT_SAFE|BAIL)[*_`\s]*:(.*)")
 
 
 class Report(NamedTuple):
@@ -44,10 +46,20 @@ def without_echo(message: str, prompt: str) -> str:
     return message.replace(prompt.strip(), "") if re.search("STATUS|SAFE|BAIL", prompt) else message
 
 
+def _plain(message: str) -> str:
+    """Without what a reader would not see: colours, a byte order mark, and the kind of a space."""
+    return re.sub(r"\x1b\[[0-9;]*m|\ufeff", "", message).replace("\xa0", " ")
+
+
+def _lines(message: str) -> Iterator[str]:
+    """Those that are not blank, one at a time, since there may be millions."""
+    return (line[0].rstrip() for line in _LINE.finditer(message))
+
+
 def read_report(message: str) -> Report:
+    message = _plain(message)
     found: dict[str, list[str]] = {"STATUS": [], "NEXT_PROMPT_SAFE": []}
-    for line in message.splitlines():
-        line = line.strip()
+    for line in _lines(message):
         if len(line) > 2 and line[0] == line[-1] == "`":
             line = line[1:-1]
         key, colon, value = line.partition(":")
@@ -57,13 +69,15 @@ def read_report(message: str) -> Report:
 
 
 def _bad_news(message: str) -> str | None:
-    lines = [_DRESSED.match(line) for line in message.strip().splitlines()]
+    marked, last = list[tuple[str, str]](), None
+    for line in _lines(message):
+        if last := _DRESSED.match(line):
+            marked.append((last[1], last[2]))
     for key, words in (("STATUS", ("BLOCKED", "PARTIAL")), ("NEXT_PROMPT_SAFE", ("no",))):
-        for value in (line[2] for line in lines if line and line[1] == key):
+        for value in (value for its, value in marked if its == key):
             for word in words:
                 if re.match(rf"(?i)[\W_]*{word}_*\b", value):
                     return f"{key}: {word}"
-    last = lines[-1] if lines else None
     return f"BAIL: {last[2].strip('* ')}".rstrip() if last and last[1] == "BAIL" else None
 
 
@@ -71,7 +85,7 @@ def read_failure_report(message: str) -> dict[str, Any]:
     """The fields that the agent gave. A nested bullet stays with the one above it."""
     report: dict[str, Any] = {}
     bullets: list[str] | None = None
-    for line in message.splitlines():
+    for line in map(str.rstrip, _plain(message).splitlines()):
         key, _, value = (part.strip() for part in line.partition(":"))
         if key in _FIELDS:
             report[_FIELDS[key]], bullets = value, None
