@@ -31,6 +31,7 @@ class Ends:
         if cut := self._beyond - len(self._tail):
             self._sink(f"\n[treadle: {cut:,} bytes cut here]\n".encode())
         self._sink(bytes(self._tail))
+        self._tail.clear()
 
 
 class Text(Ends):
@@ -41,8 +42,11 @@ class Text(Ends):
         super().__init__(self._parts.extend, head, tail)
 
     def result(self) -> str:
+        """It can be asked for once."""
         self.close()
-        return self._parts.decode(errors="replace")
+        text = self._parts.decode(errors="replace")
+        self._parts.clear()
+        return text
 
 
 class Lines:
