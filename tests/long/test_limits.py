@@ -24,9 +24,10 @@ MIB = 1 << 20
 GB = "head -c 1000000000"
 
 
-def capped(project, *args, code=0, megabytes=80, seconds=20):
+def capped(project, *args, code=0, megabytes=80, seconds=20, quiet=False):
     peak = project.outside / "peak"
     command = [sys.executable, "-c", CAPPED, peak, str(seconds), sys.executable, "-m", "treadle", *args]
+    command = ["sh", "-c", 'exec "$@" 2>/dev/null', "sh", *command] if quiet else command
     pipes = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
     project.started.append(subprocess.Popen(command, cwd=project.root, env=project.env, **pipes))
     outcome = project.finish(project.started[-1], code)
@@ -150,8 +151,9 @@ def yes(project):
     (project.bin / "yes").symlink_to("/usr/bin/yes")
 
 
-def run(project, plan, agent, code=0):
-    outcome = capped(project, "run", plan, "--agent", agent, "--json", code=code, seconds=120)
+def run(project, plan, agent):
+    """A pipeline's command is shown on standard error, which the test cannot hold either."""
+    outcome = capped(project, "run", plan, "--agent", agent, "--json", seconds=120, quiet=True)
     assert sum(file.stat().st_size for file in project.state.rglob("*") if file.is_file()) < 100 * MIB
     return outcome
 
@@ -203,9 +205,7 @@ def test_a_gigabyte_from_a_check(project, flood):
     assert "the end" in project.prompt("a", 2) and len(project.prompt("a", 2)) < 100_000
 
 
-@pytest.mark.parametrize("flood", ["no newline", "short lines"])
-def test_a_gigabyte_from_a_pipelines_command(project, flood):
-    project.commit(
-        {"p.yaml": json.dumps({"stages": [{"type": "exec", "options": {"cmds": [FLOODS[flood]]}}]})}
-    )
+def test_a_gigabyte_from_a_pipelines_command(project):
+    flood = f"head -c 10000000 /dev/zero; yes \"$(seq -s ' ' 100)\" | {GB}"
+    project.commit({"p.yaml": json.dumps({"stages": [{"type": "exec", "options": {"cmds": [flood]}}]})})
     assert run(project, "p.yaml", project.agent).states == ["passed"]
