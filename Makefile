@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN = $(VENV)/bin
 
-.PHONY: demo test test-long test-cluster lint bench
+.PHONY: demo test test-long test-cluster lint bench fuzz
 
 demo: $(VENV)/installed
 	$(BIN)/treadle demo
@@ -24,6 +24,12 @@ lint: $(VENV)/installed-dev
 
 bench: $(VENV)/installed
 	$(BIN)/python benchmarks/speed.py
+
+FUZZ ?= plans reports lists words streams
+FUZZ_SECONDS ?= 600
+fuzz: $(VENV)/installed
+	$(BIN)/pip install --quiet atheris
+	for target in $(FUZZ); do $(BIN)/python fuzz/drive.py $$target $(FUZZ_SECONDS) || exit; done
 
 $(VENV)/installed: pyproject.toml
 	$(PYTHON) -m venv $(VENV)

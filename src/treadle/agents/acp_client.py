@@ -9,7 +9,7 @@ from typing import Any
 
 from acp import schema
 
-from treadle.agents import consent
+from treadle.agents import consent, sound
 from treadle.agents.base import Activity, Emit, Request, Spent
 from treadle.agents.jsonl import PATH_KEYS, Json, action
 from treadle.agents.speech import Speech
@@ -147,6 +147,7 @@ def _paths(call: Json) -> list[str]:
 
 def usage(used: Json) -> Usage:
     """Some agents leave the cached tokens out of their input, but not out of their total."""
+    used = {key: sound.number(value) for key, value in used.items()}
     total, output = used.get("totalTokens"), used.get("outputTokens")
     taken = total - (output or 0) if total else used.get("inputTokens")
     return Usage(taken, used.get("cachedReadTokens"), output, used.get("thoughtTokens"))

@@ -5,7 +5,9 @@ from pathlib import Path
 from typing import Literal, Protocol
 
 from msgspec import Struct
+from msgspec.structs import force_setattr
 
+from treadle.agents import sound
 from treadle.agents.traits import Traits
 from treadle.plan.errors import Problem
 from treadle.plan.model import AgentSpec
@@ -55,6 +57,10 @@ class AgentError(Struct, frozen=True):
     delay_ms: int | None = None
     max_attempts: int | None = None
 
+    def __post_init__(self) -> None:
+        force_setattr(self, "message", sound.text(self.message))
+        force_setattr(self, "until", sound.number(self.until))
+
 
 class Reply(Struct, frozen=True):
     message: str = ""
@@ -62,10 +68,18 @@ class Reply(Struct, frozen=True):
     #: The actions that the sandbox or the permission mode refused.
     denied: tuple[str, ...] = ()
 
+    def __post_init__(self) -> None:
+        force_setattr(self, "message", sound.text(self.message))
+        force_setattr(self, "denied", tuple(map(sound.text, self.denied)))
+
 
 class Started(Struct, frozen=True):
     conversation: str | None = None
     model: str | None = None
+
+    def __post_init__(self) -> None:
+        force_setattr(self, "conversation", sound.name(self.conversation))
+        force_setattr(self, "model", sound.name(self.model))
 
 
 class Activity(Struct, frozen=True):
@@ -75,6 +89,9 @@ class Activity(Struct, frozen=True):
     kind: Literal["message", "thinking", "tool", "tool_output", "tool_failed", "stderr", "output"] = "message"
     #: Whether the text is in the step's log already.
     logged: bool = False
+
+    def __post_init__(self) -> None:
+        force_setattr(self, "text", sound.text(self.text))
 
 
 class Stalled(Struct, frozen=True):
@@ -88,6 +105,10 @@ class Spent(Struct, frozen=True):
 
     usage: Usage
     totals: Usage | None = None
+
+    def __post_init__(self) -> None:
+        force_setattr(self, "usage", sound.usage(self.usage))
+        force_setattr(self, "totals", self.totals and sound.usage(self.totals))
 
 
 AgentEvent = Started | Activity | Stalled | Spent

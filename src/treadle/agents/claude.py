@@ -131,12 +131,12 @@ async def follow(argv: list[str], stdin: str, request: Request, emit: Emit) -> R
     """Run any program that prints Claude's `stream-json`."""
     code = ""
     resets: float | None = None
-    messages: dict[str, Usage] = {}  # so that a turn that is cut short still counts
+    messages, counted = set[str](), Usage()  # so that a turn that is cut short still counts
     violations: list[str] = []
     no_sandbox: AgentError | None = None
 
     def read(event: Json) -> Reply | None:
-        nonlocal code, resets, no_sandbox
+        nonlocal code, resets, no_sandbox, counted
         match event:
             case {"type": "system", "subtype": "init"}:
                 emit(Started(event.get("session_id"), event.get("model")))
@@ -155,8 +155,8 @@ async def follow(argv: list[str], stdin: str, request: Request, emit: Emit) -> R
                     emit(Activity(block.get("thinking") or "", "thinking"))
                     emit(Activity(block.get("text") or ""))
                 if message.get("usage") and (key := message.get("id") or str(len(messages))) not in messages:
-                    messages[key] = _usage(message["usage"])
-                    emit(Spent(_sum(messages)))
+                    messages.add(key)
+                    emit(Spent(counted := counted.plus(_usage(message["usage"]))))
             case {"type": "user", "message": {"content": [{"content": str(text)} as outcome]}}:
                 violations.extend(failures.denials(text))
                 emit(Activity(text, "tool_failed" if outcome.get("is_error") else "tool_output"))
@@ -166,7 +166,7 @@ async def follow(argv: list[str], stdin: str, request: Request, emit: Emit) -> R
                     no_sandbox = failures.error("sandbox", f"{text.partition('. ')[0]} ({remedy})")
                     return Reply(error=no_sandbox)
             case {"type": "result"}:
-                _report_usage(event, _sum(messages), request.totals, emit)
+                _report_usage(event, counted, request.totals, emit)
                 refused = (
                     d if isinstance(d, str) else action(d["tool_name"], d["tool_input"])
                     for d in event.get("permission_denials") or ()
@@ -187,13 +187,6 @@ def _usage(used: Json) -> Usage:
     fresh = (used.get("input_tokens") or 0) + (used.get("cache_creation_input_tokens") or 0)
     thinking = (used.get("output_tokens_details") or {}).get("thinking_tokens")
     return Usage(fresh + cached, cached, used.get("output_tokens"), thinking)
-
-
-def _sum(messages: dict[str, Usage]) -> Usage:
-    total = Usage()
-    for usage in messages.values():
-        total = total.plus(usage)
-    return total
 
 
 def _report_usage(result: Json, counted: Usage, before: Usage, emit: Emit) -> None:

@@ -1,6 +1,7 @@
 """The kinds of agent error, and how to recognise them in what an agent says."""
 
 import re
+from itertools import islice
 
 from treadle.agents.base import AgentError
 
@@ -86,7 +87,8 @@ def kind_of(message: str) -> str:
 
 def denials(output: str) -> list[str]:
     """The lines of a tool's output that tell of a sandbox's refusal."""
-    return [line for line in output.splitlines() if len(line) < 500 and _DENIAL.fullmatch(line)][:20]
+    lines = (line[0] for line in re.finditer(r"[^\r\n]+", output))  # there may be millions
+    return list(islice((line for line in lines if len(line) < 500 and _DENIAL.fullmatch(line)), 20))
 
 
 def signed_out(message: str) -> AgentError | None:

@@ -59,7 +59,8 @@ async def converse(
             said(data + b"\n")
             return
         ending = None
-        with suppress(LookupError, TypeError, AttributeError):  # an event of a shape that we do not know
+        # An event may be of a shape that we do not know.
+        with suppress(LookupError, TypeError, AttributeError, ValueError, OverflowError):
             ending = read(event)
         reply = ending or reply
         if ending and running and not linger.expired():

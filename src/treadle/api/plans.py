@@ -43,7 +43,12 @@ def _load(plan: PlanSource, options: Options) -> tuple[Plan, list[Problem]]:
         repository(repo_option(as_paths(plan), options), as_paths(plan))
         or Path(options.get("repo", ".")).resolve()
     )
-    return load_plan(as_source(plan), root, plan_options(options))
+    try:
+        return load_plan(as_source(plan), root, plan_options(options))
+    except OSError as error:  # as for a path that is too long
+        raise Refused(
+            Problem(f"cannot read it: {error.strerror}", file=error.filename and str(error.filename))
+        ) from None
 
 
 def run_folder_settings(repo: StrPath | None) -> promptgrinder.RunFolder:

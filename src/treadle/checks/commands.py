@@ -55,7 +55,8 @@ async def _run(command: Command, site: Site) -> Result:
         if "/" in argv[0] and not os.path.isabs(argv[0]) and not os.path.exists(cwd / argv[0]):
             return failed(f"{argv[0]} does not exist")  # the step may have been meant to write it
     seconds = command.timeout_ms / 1000 if command.timeout_ms else seconds
-    output = Text(head=8 * MIB, tail=8 * MIB)
+    is_searched = command.stdout_contains is not None or command.stdout_matches is not None
+    output = Text(head=8 * MIB, tail=8 * MIB) if is_searched else Text()
     try:
         with site.log.output(output) as sink:
             async with asyncio.timeout(seconds):

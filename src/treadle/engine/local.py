@@ -50,14 +50,15 @@ class Local:
 
         def heard(event: AgentEvent) -> None:
             if isinstance(event, Activity) and is_worth_showing(event) and not event.logged:
-                request.log.note(event.text[:100_000])
+                to_log(f"{event.text[:100_000]}\n".encode())
             emit(event)
             timers.heard(event)
 
         try:
             async with timers.timer:
                 timers.rearm()
-                return await agents.agent(request.spec).run(request, heard)
+                with request.log.output() as to_log:
+                    return await agents.agent(request.spec).run(request, heard)
         except CannotStart as error:
             return Reply(error=failures.error("cannot_start", str(error)))
         except TimeoutError:

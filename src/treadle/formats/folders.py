@@ -12,6 +12,8 @@ from treadle.plan.errors import some, suggest
 from treadle.plan.model import Step
 
 MAX_STEPS = 10_000
+#: Each hint about an unknown id compares it with all the others.
+MAX_HINTS = 20
 #: What an editor may have saved a step as.
 _NEAR_MISSES = (".txt", ".markdown", ".mdx")
 _LISTS = ("tasks.md", "prd.json", "tasks.json", "tasks/tasks.json")
@@ -97,6 +99,7 @@ def check_ids(slices: list[Slice], complete: bool) -> None:
     """Without `complete`, an unknown id may be that of a file which could not be read."""
     every = {one.id for one in slices}
     earlier: dict[str, Slice] = {}
+    misses = count()
     for one in slices:
         for need in (need for need in one.keys.depends_on or () if need not in earlier):
             if need in every:
@@ -104,9 +107,8 @@ def check_ids(slices: list[Slice], complete: bool) -> None:
                     "depends_on", f"it depends on {need!r}, which does not sort earlier", "renumber the files"
                 )
             elif complete:
-                one.problem(
-                    "depends_on", f"it depends on {need!r}, and no step has that id", suggest(need, earlier)
-                )
+                hint = suggest(need, earlier) if next(misses) < MAX_HINTS else None
+                one.problem("depends_on", f"it depends on {need!r}, and no step has that id", hint)
         if one.id in earlier:
             one.problem("id", f"the id {one.id!r} is also that of {earlier[one.id].name.path.name}")
         earlier.setdefault(one.id, one)

@@ -1,5 +1,6 @@
 """A project's settings, and the fields that they give a step of any format."""
 
+import os
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -23,7 +24,7 @@ class Project:
 
     def program(self, agent: str) -> str | None:
         program = self.config.programs.get(agent)
-        return str(self.root / Path(program).expanduser()) if program and "/" in program else program
+        return str(self.root / os.path.expanduser(program)) if program and "/" in program else program
 
     def protected(self, keys: StepDefaults) -> tuple[str, ...]:
         """A step adds to the project's list, and lifts it only with an empty one."""

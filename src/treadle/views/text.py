@@ -30,7 +30,10 @@ _CONTROLS = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\u
 def inert(text: str) -> str:
     """Text that a terminal shows, and does not obey."""
     text = re.sub(r"\x1b\[[0-9;]*m", "", text.replace("\r\n", "\n"))  # a check's colours are only noise
-    return _CONTROLS.sub(lambda found: repr(found[0])[1:-1], text)
+    at = 0
+    while found := _CONTROLS.search(text, at):  # all of a kind at once, since binary output has millions
+        text, at = text.replace(found[0], repr(found[0])[1:-1]), found.start()
+    return text
 
 
 def one_line(text: str) -> str:

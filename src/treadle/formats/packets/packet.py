@@ -1,15 +1,17 @@
 """A whole packet: its prompts in order, and what Prompt Runner had completed."""
 
+import os
 import re
 from collections.abc import Callable
 from contextlib import suppress
+from itertools import count
 from pathlib import Path
 from typing import Any
 
 from msgspec.structs import asdict, replace
 
 from treadle.formats.files import Files
-from treadle.formats.folders import MAX_STEPS
+from treadle.formats.folders import MAX_HINTS, MAX_STEPS
 from treadle.formats.packets.binding import bind
 from treadle.formats.packets.keys import PromptKeys
 from treadle.formats.packets.manifest import over, read_layers, read_repos
@@ -51,7 +53,7 @@ def read_packet(
         defaults = over(defaults, reader, binding.node(node) if binding and node else node)
 
     prompts = Prompts(project, folder, repos, defaults, binding)
-    place = folder / Path(manifest.prompt_dir).expanduser() if (folder / MANIFEST).exists() else folder
+    place = folder / os.path.expanduser(manifest.prompt_dir) if (folder / MANIFEST).exists() else folder
     paths = prompt_files(place)
     findings = repos.findings
     if not 0 < len(paths) <= MAX_STEPS:
@@ -86,13 +88,13 @@ def read_packet(
 
 def _check_needs(steps: list[Step], prompts: Prompts) -> None:
     placed = {step.id for step in in_order(steps)}
+    misses = count()
     for step in (step for step in steps if step.needs):
         document = prompts.documents[step.id]
         line = document.front.line_of("depends_on") if document.front else 0
         for need in (need for need in step.needs or () if need not in prompts.documents):
-            document.reader.problem(
-                line, f"it depends on {need}, and no prompt has that id", suggest(need, prompts.documents)
-            )
+            hint = suggest(need, prompts.documents) if next(misses) < MAX_HINTS else None
+            document.reader.problem(line, f"it depends on {need}, and no prompt has that id", hint)
         if step.id not in placed:
             others = some(other.id for other in steps if other.id not in placed)
             document.reader.problem(line, f"'depends_on' makes a cycle among {others}")
