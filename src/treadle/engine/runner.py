@@ -24,11 +24,12 @@ from treadle.engine.run import Run
 from treadle.engine.session import Loader, Session
 from treadle.engine.take_up import take_up
 from treadle.engine.walk import Walk
+from treadle.git import ready
 from treadle.journal import home, queries
 from treadle.journal.database import connect
 from treadle.journal.decisions import git_in
 from treadle.journal.recorder import Listener, Recorder
-from treadle.plan.errors import Problem, Refused, Trouble
+from treadle.plan.errors import Problem, Refused, Trouble, Unrecorded
 from treadle.process import locks
 from treadle.process.awake import stay_awake
 from treadle.process.pool import Pool
@@ -44,6 +45,9 @@ async def execute(load: Loader, start: Start, listener: Listener | None) -> str:
         await session.examine()
         if session.past.held:
             return session.id
+        if session.past.earlier:
+            for repo in session.place.repos.values():
+                ready.clear_dead_locks(repo, session.past.earlier)
         await _abandon_jobs(session)
         if session.past.leftovers and session.past.todo:
             await _clear_leftovers(session, listener)
@@ -70,9 +74,9 @@ def _run(session: Session, journal: Recorder) -> Run:
     run.executor = session.executor
     run.meter = Meter(plan.budget, journal, session.earlier["elapsed"] if session.earlier else 0)
     run.lanes = Lanes(run.id, session.place.origin, plan.furnishing, past.lanes)
-    for row in sorted(
-        (row for row in past.rows.values() if row["state"] == "passed"), key=lambda r: r["ended_at"]
-    ):
+    order = {landing.step: at for at, landing in enumerate(run.ledger.landings)}
+    passed = (row for row in past.rows.values() if row["state"] == "passed")
+    for row in sorted(passed, key=lambda row: order.get(row["id"], -1)):
         run.conversations[row["agent"]], run.answers[row["id"]] = row["conversation"], row["answer"]
     return run
 
@@ -102,27 +106,39 @@ async def _clear_leftovers(session: Session, listener: Listener | None) -> None:
 
 
 async def _live(run: Run, session: Session) -> None:
-    again = f"treadle resume {run.id}"
-    walking = asyncio.create_task(_walk(run, session))
-    tasks = [walking, asyncio.create_task(stay_awake(run.pool)), asyncio.create_task(run.meter.keep_time())]
-    with _alive(run.id, run.pool, walking.cancel, lambda: steering.deliver(run)):
+    with _alive(run.id, run.pool, lambda: walking.cancel(), lambda: steering.deliver(run)):
+        story.record_start(run, session)  # if it cannot be, nothing has started
+        walking = asyncio.create_task(_walk(run, session))
+        tasks = [walking, *map(asyncio.create_task, (stay_awake(run.pool), run.meter.keep_time()))]
         try:
-            story.record_start(run, session)
             story.record_end(run, *await walking)
         except asyncio.CancelledError:
-            story.record_end(run, "stopped", None, again)
+            _record_cut(run, "stopped", None)
             if (task := asyncio.current_task()) and task.cancelling():
                 raise
         except (Trouble, OSError, sqlite3.OperationalError) as error:
-            for name, row in queries.step_rows(run.journal.db, run.id).items():
-                if row["state"] in ("running", "waiting"):
-                    run.journal.step(name, state="failed", reason=str(error))
-            story.record_end(run, "failed", str(error), again)
+            _record_cut(run, "failed", str(error))
         finally:
             for one in tasks:
                 one.cancel()
             await asyncio.gather(*tasks, return_exceptions=True)
             run.pool.close()  # so that what `setup` started is gone when the run is seen to have ended
+
+
+def _record_cut(run: Run, state: str, reason: str | None) -> None:
+    """What has cut the run short, such as a full disk, may keep the journal from saying so."""
+    again = f"treadle resume {run.id}"
+    try:
+        for name, row in queries.step_rows(run.journal.db, run.id).items():
+            if state == "failed" and row["state"] in ("running", "waiting"):
+                run.journal.step(name, state="failed", reason=reason)
+        story.record_end(run, state, reason, again)
+    except sqlite3.OperationalError as error:
+        also = "" if reason in (None, str(error)) else f" ({reason})"
+        raise Unrecorded(
+            f"run {run.id} has {state}{also}, and the journal in {home.home()} cannot be written: {error}\n"
+            f"  nothing that had passed is lost. When that is put right: {again}"
+        ) from error
 
 
 @contextmanager

@@ -2,6 +2,7 @@
 
 import os
 import re
+from contextlib import suppress
 from pathlib import Path
 
 from treadle.git.repo import Head, Repo
@@ -50,30 +51,51 @@ def unfinished(repo: Repo) -> str | None:
     return next((what for name, what in _UNFINISHED.items() if (repo.git_dir / name).exists()), None)
 
 
+def clear_dead_locks(repo: Repo, run: str) -> None:
+    """Those that a power cut has left on a run's own refs, and in its lanes."""
+    lanes = list(repo.common_dir.glob("worktrees/lane-*"))
+    locks = [
+        *repo.common_dir.glob(f"refs/treadle/{run}/**/*.lock"),
+        *(lock for lane in lanes for lock in (lane / "HEAD.lock", *_index_locks(lane / repo.private.name))),
+    ]
+    for lock in locks:
+        _clear_if_dead(repo, lock)
+
+
 def _lock_problems(repo: Repo, ref: str) -> list[Problem]:
-    """Lock files that would stop a commit. Those whose owner is surely dead are removed."""
-    found = []
-    for lock in {repo.git_dir / "index.lock", repo.git_dir / "HEAD.lock", *_shared_locks(repo, ref)}:
-        if not lock.exists():
-            continue
-        if not _is_stale(repo, lock):
-            hint = "if no git command is running there, delete that file"
-            found.append(Problem(f"git's lock file {lock} is in the way", hint))
-        else:
-            lock.unlink()
-    return found
-
-
-def _shared_locks(repo: Repo, ref: str) -> list[Path]:
+    """Lock files that would stop a commit."""
+    locks = [repo.git_dir / "index.lock", repo.git_dir / "HEAD.lock", repo.common_dir / "packed-refs.lock"]
+    locks += [repo.common_dir / f"{ref}.lock"] if ref != "HEAD" else []
+    hint = "if no git command is running there, delete that file"
     return [
-        repo.common_dir / "packed-refs.lock",
-        *([repo.common_dir / f"{ref}.lock"] if ref != "HEAD" else []),
+        Problem(f"git's lock file {lock} is in the way", hint)
+        for lock in (*locks, *_index_locks(repo.private))
+        if not _clear_if_dead(repo, lock)
     ]
 
 
-def _is_stale(repo: Repo, lock: Path) -> bool:
+def _index_locks(private: Path) -> list[Path]:
+    """Git's locks on our private indexes, as against the files that a runner holds."""
+    return [lock for lock in private.glob("*.lock") if lock.with_suffix("").exists()]
+
+
+def _clear_if_dead(repo: Repo, lock: Path) -> bool:
+    """Remove a lock whose owner is surely dead. Returns whether it is gone."""
+    with suppress(FileNotFoundError):
+        made = lock.stat()
+        # A runner that was killed while publishing an index leaves a lock that is a link to ours.
+        ours = made.st_nlink > 1 and any(lock.samefile(path) for path in repo.private.glob("*"))
+        if not ours and not _is_from_before_boot(made.st_mtime, repo.root):
+            return False
+        lock.unlink()
+    return not lock.exists()
+
+
+def _is_from_before_boot(made: float, root: Path) -> bool:
+    """The time of the boot leaps with the clock, so it proves nothing while a git is at work here."""
     import psutil
 
-    # A runner that was killed while publishing an index leaves a lock that is a link to ours.
-    ours = repo.private.exists() and any(lock.samefile(path) for path in repo.private.iterdir())
-    return ours or lock.stat().st_mtime < psutil.boot_time()
+    return made < psutil.boot_time() and not any(
+        process.info["name"] == "git" and Path(process.info["cwd"] or "").is_relative_to(root)
+        for process in psutil.process_iter(["name", "cwd"])
+    )
