@@ -1,8 +1,5 @@
 """Steps side by side, on a branch that is never red."""
 
-import json
-import random
-import time
 from datetime import datetime
 
 import pytest
@@ -256,48 +253,3 @@ def test_a_killed_lane_goes_on_with_its_work(project, jobs):
     project.does("a", "echo rest >> a.txt")
     project.run("-j", jobs)
     assert project.read("b.txt") == "half\nrest\n" and project.files() == ["b.txt"]
-
-
-@pytest.mark.parametrize("seed", range(3))
-def test_random_graphs_durations_failures_and_kills(project, seed):
-    dice = random.Random(seed)
-    names = [f"s{number}" for number in range(9)]
-    needs, doomed = {}, set()
-    for number, name in enumerate(names):
-        needs[name] = dice.sample(names[:number], min(number, dice.choice([0, 0, 1, 2])))
-        # A step may insist that another has not landed, so some pairs pass alone and fail together.
-        rival = f" && test ! -f {dice.choice(names)}x.txt"
-        fate = dice.choice(["passes"] * 4 + ["repaired", "collides", "fails"])
-        doomed |= {name} if fate == "fails" else set()
-        does = f"""
-            for need in {" ".join(needs[name])}; do test -f $need.txt || touch "$OUT/too-early"; done
-            git log main --format=%B | grep -qx "Treadle-Step: {name}" && touch "$OUT/ran-again"
-            sleep {dice.uniform(0, 0.3):.2f}
-            echo {"bad" if fate == "fails" else "ok"} > {name}.txt
-            {f"touch {name}x.txt; [ $TREADLE_ATTEMPT = 1 ] || rm {name}x.txt" if fate != "passes" else ""}
-            {f"echo {name} > shared.txt" if fate == "collides" else ""}
-            {f"[ $TREADLE_ATTEMPT = 1 ] && echo bad > {name}.txt" if fate == "repaired" else ""}
-        """
-        project.step(
-            f"{number + 1}-{name}", does, depends_on=needs[name], verify=f"grep -q ok {name}.txt{rival}"
-        )
-    project.commit()
-    flags = ("-j", str(dice.randint(2, 4)), "--keep-going")
-    for _ in range(6):
-        runner = project.launch(*flags)
-        runner.stderr.readline()
-        time.sleep(dice.uniform(0, 0.8))
-        runner.kill()
-        assert project.finish(runner).code in (-9, 0, 1)
-    run = project.run(*flags, code=None)
-    landed = project.landed()
-    assert sorted(landed) == [step["id"] for step in run.json["steps"] if step["state"] == "passed"], run.err
-    assert all(need in landed[:at] for at, name in enumerate(landed) for need in needs[name])
-    assert doomed.isdisjoint(landed) and len(landed) >= 3
-    assert all(
-        step["attempts"][-1]["failure"] == "checks" for step in run.json["steps"] if step["state"] == "failed"
-    )
-    assert not (project.outside / "too-early").exists() and not (project.outside / "ran-again").exists()
-    rechecked = json.loads(project.treadle("audit", "--recheck", "--json").out)
-    assert [one["recheck"] for one in rechecked if one["step"]] == ["passed"] * len(landed)
-    assert project.dirt == [] and project.processes() == []

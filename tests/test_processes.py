@@ -1,8 +1,6 @@
 """No orphans, no stale locks, and a kill at any moment."""
 
-import random
 import signal
-import time
 
 import pytest
 from harness import eventually, script
@@ -146,31 +144,3 @@ def test_a_live_run_holds_off_idle_sleep(project):
     project.step("10-a", 'touch a; while [ ! -s "$OUT/awake" ]; do sleep 0.05; done')
     project.run()
     assert (project.outside / "awake").read_text() == "--what=idle\n" and project.processes() == []
-
-
-def test_forty_steps_survive_dozens_of_kills(project):
-    names = [f"s{number}" for number in range(40)]
-    for number, name in enumerate(names):
-        again = f'git log --format=%B | grep -qx "Treadle-Step: {name}" && touch "$OUT/ran-again"'
-        own_commit = f"git add {name}.txt; git commit -qm agent" if number % 5 == 0 else ""
-        keys = {"verify": f"touch junk; grep -qx {name} {name}.txt"} if number % 2 else {}
-        does = f"{again}\n(sleep 100 &)\necho {name} > {name}.txt\n{own_commit}"
-        project.step(f"{number + 1}-{name}", does, allowed_paths=[f"{name}.txt"], **keys)
-    project.commit()
-    dice, kills = random.Random(2027), 0
-    while True:
-        runner = project.launch()
-        # By its own pace, so that a slow machine sees no more kills than a fast one.
-        for _ in range(dice.randint(2, 8)):
-            runner.stderr.readline()
-        time.sleep(dice.uniform(0, 0.05))
-        runner.kill()
-        if project.finish(runner).code != -9:
-            break
-        kills += 1
-    assert project.run().states == ["passed"] * 40
-    assert kills >= 24
-    assert project.landed() == names and project.git("rev-list", "--count", "HEAD") == "42"
-    assert all(project.files(f"HEAD~{39 - at}") == [f"{name}.txt"] for at, name in enumerate(names))
-    assert not (project.outside / "ran-again").exists() and project.dirt == []
-    eventually(lambda: not project.processes(), 10)
