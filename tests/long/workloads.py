@@ -153,7 +153,10 @@ class Lanes(Workload):
                 {f"[ $TREADLE_ATTEMPT != 1 ] || echo bad > {name}.txt" if fate == "repaired" else ""}
             """
             project.step(
-                f"{number + 1}-{name}", does, depends_on=needs, verify=f"grep -q ok {name}.txt{rival}"
+                f"{number + 1}-{name}",
+                does,
+                depends_on=needs,
+                verify=f"grep -q ok {name}.txt && grep -qF . {name}.big{rival}",
             )
         super().__init__(project, "run", "plan", "-j", dice.randint(2, 4), "--keep-going")
 
