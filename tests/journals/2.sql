@@ -18,50 +18,50 @@ CREATE TABLE attempts (
     started_at REAL NOT NULL, ended_at REAL,
     PRIMARY KEY (run, step, seq)
 );
-INSERT INTO "attempts" VALUES('passed','greet',1,'run','failed','checks',0,NULL,NULL,'[["repo", "5a51aee3a2f96f7f072ba1b746824614ad58eb21", "ea3f95b9749e5b6c88e8bcea58ca760ff8f831a9"]]',NULL,NULL,NULL,NULL,NULL,1.79890782737291574479e+09,1.79890782757808756825e+09);
-INSERT INTO "attempts" VALUES('passed','greet',2,'repair','passed',NULL,0,NULL,NULL,'[["repo", "5a51aee3a2f96f7f072ba1b746824614ad58eb21", "7dcf76998987646c3f680e79bea1ff769d71f233"]]',NULL,NULL,NULL,NULL,NULL,1.7989078275811543465e+09,1.79890782789653396606e+09);
-INSERT INTO "attempts" VALUES('waiting','shout',1,'run','passed',NULL,0,NULL,NULL,'[["repo", "7dcf76998987646c3f680e79bea1ff769d71f233", "8d95775ce01197e1a30f518fe6c2ded056930d65"]]',NULL,NULL,NULL,NULL,NULL,1.79890782915365028378e+09,1.79890782941723179812e+09);
-INSERT INTO "attempts" VALUES('bailed','note',1,'run','passed',NULL,0,NULL,NULL,'[]',NULL,NULL,NULL,NULL,NULL,1.79890783199657559397e+09,1.7989078320765731335e+09);
-INSERT INTO "attempts" VALUES('bailed','quit',1,'run','blocked','blocked',0,NULL,NULL,'[]',NULL,NULL,NULL,NULL,NULL,1.79890783209100246428e+09,1.79890783214433050158e+09);
+INSERT INTO "attempts" VALUES('passed','greet',1,'run','failed','checks',0,NULL,NULL,'[["repo", "c3b552d5c4357d7f7f0fb20ea3d422f30831085d", "dc147a11f2b509390990770069a3f48e5eebfcd0"]]',NULL,NULL,NULL,NULL,NULL,1.79890966563098883635e+09,1798909665.71194);
+INSERT INTO "attempts" VALUES('passed','greet',2,'repair','passed',NULL,0,NULL,NULL,'[["repo", "c3b552d5c4357d7f7f0fb20ea3d422f30831085d", "dce6239953e634ab507644a2e91609c7e67bfbe1"]]',NULL,NULL,NULL,NULL,NULL,1.79890966571282744403e+09,1.79890966580729651453e+09);
+INSERT INTO "attempts" VALUES('waiting','shout',1,'run','passed',NULL,0,NULL,NULL,'[["repo", "dce6239953e634ab507644a2e91609c7e67bfbe1", "0f9646a817ec608845727749f175ff5427d8e542"]]',NULL,NULL,NULL,NULL,NULL,1.79890966615884327888e+09,1.79890966621880555153e+09);
+INSERT INTO "attempts" VALUES('bailed','note',1,'run','passed',NULL,0,NULL,NULL,'[]',NULL,NULL,NULL,NULL,NULL,1.79890966682169437407e+09,1.79890966683907270427e+09);
+INSERT INTO "attempts" VALUES('bailed','quit',1,'run','blocked','blocked',0,NULL,NULL,'[]',NULL,NULL,NULL,NULL,NULL,1.79890966684100389485e+09,1.79890966685873723027e+09);
 CREATE TABLE calls (                 -- each call of an agent, with its share of its attempt's usage
     id INTEGER PRIMARY KEY, run TEXT NOT NULL, step TEXT NOT NULL, attempt INTEGER NOT NULL,
-    purpose TEXT NOT NULL, agent TEXT NOT NULL, model TEXT,
+    purpose TEXT NOT NULL, agent TEXT NOT NULL, model TEXT, worker TEXT,
     input_tokens INTEGER, cached_input_tokens INTEGER, output_tokens INTEGER, reasoning_tokens INTEGER,
     cost_usd REAL
 );
-INSERT INTO "calls" VALUES(1,'passed','greet',1,'work','cmd:agent',NULL,NULL,NULL,NULL,NULL,NULL);
-INSERT INTO "calls" VALUES(2,'passed','greet',2,'work','cmd:agent',NULL,NULL,NULL,NULL,NULL,NULL);
-INSERT INTO "calls" VALUES(3,'waiting','shout',1,'work','cmd:agent',NULL,NULL,NULL,NULL,NULL,NULL);
-INSERT INTO "calls" VALUES(4,'bailed','note',1,'work','shell',NULL,NULL,NULL,NULL,NULL,NULL);
-INSERT INTO "calls" VALUES(5,'bailed','quit',1,'work','cmd:agent',NULL,NULL,NULL,NULL,NULL,NULL);
+INSERT INTO "calls" VALUES(1,'passed','greet',1,'work','cmd:agent',NULL,NULL,NULL,NULL,NULL,NULL,NULL);
+INSERT INTO "calls" VALUES(2,'passed','greet',2,'work','cmd:agent',NULL,NULL,NULL,NULL,NULL,NULL,NULL);
+INSERT INTO "calls" VALUES(3,'waiting','shout',1,'work','cmd:agent',NULL,NULL,NULL,NULL,NULL,NULL,NULL);
+INSERT INTO "calls" VALUES(4,'bailed','note',1,'work','shell',NULL,NULL,NULL,NULL,NULL,NULL,NULL);
+INSERT INTO "calls" VALUES(5,'bailed','quit',1,'work','cmd:agent',NULL,NULL,NULL,NULL,NULL,NULL,NULL);
 CREATE TABLE events (
     id INTEGER PRIMARY KEY, time REAL NOT NULL, run TEXT NOT NULL, step TEXT,
     type TEXT NOT NULL, severity TEXT NOT NULL, text TEXT NOT NULL
 );
-INSERT INTO "events" VALUES(1,1.79890782601282167435e+09,'vuxx6e',NULL,'run.queued','info','run vuxx6e is queued');
-INSERT INTO "events" VALUES(2,1.79890782723283982279e+09,'passed',NULL,'run.started','info','run passed has the checkout /example/app (main), which is the run''s until it ends. To keep working there meanwhile, use --worktree');
-INSERT INTO "events" VALUES(3,1.79890782723331141474e+09,'passed',NULL,'run.agent','info','agent cmd, no sandbox');
-INSERT INTO "events" VALUES(4,1.7989078273718483448e+09,'passed','greet','step.started','info','started: greet');
-INSERT INTO "events" VALUES(5,1.7989078273730347156e+09,'passed','greet','attempt.started','info','attempt 1 (run) with cmd');
-INSERT INTO "events" VALUES(6,1.7989078275783350468e+09,'passed','greet','prompt.recovering','warning','check failed: grep -q 2 greet.txt; repair follows');
-INSERT INTO "events" VALUES(7,1.79890782758118844032e+09,'passed','greet','attempt.started','info','attempt 2 (repair) with cmd');
-INSERT INTO "events" VALUES(8,1.79890782789693880086e+09,'passed','greet','step.passed','info','passed (checked), 7dcf769989');
-INSERT INTO "events" VALUES(9,1.79890782790782165524e+09,'passed',NULL,'run.ended','info','passed');
-INSERT INTO "events" VALUES(10,1.79890782904329848282e+09,'waiting',NULL,'run.started','info','run waiting has the checkout /example/app (main), which is the run''s until it ends. To keep working there meanwhile, use --worktree');
-INSERT INTO "events" VALUES(11,1.7989078290518906117e+09,'waiting',NULL,'run.agent','info','agent cmd, no sandbox');
-INSERT INTO "events" VALUES(12,1.79890782914479494089e+09,'waiting','shout','step.started','info','started: shout');
-INSERT INTO "events" VALUES(13,1.79890782915376019478e+09,'waiting','shout','attempt.started','info','attempt 1 (run) with cmd');
-INSERT INTO "events" VALUES(14,1.7989078294174892902e+09,'waiting','shout','step.waiting','warning','it waits for approval before it lands');
-INSERT INTO "events" VALUES(15,1.79890782943321800237e+09,'waiting',NULL,'run.ended','info','waiting: shout needs approval');
-INSERT INTO "events" VALUES(16,1.79890783026850056653e+09,'waiting','shout','control.amend','info','amend by tester: added to commands: true (one more check)');
-INSERT INTO "events" VALUES(17,1.79890783185239911071e+09,'bailed',NULL,'run.started','info','run bailed has the worktree /example/state/worktrees/bailed/tree (treadle/bailed). Your checkout stays free');
-INSERT INTO "events" VALUES(18,1.79890783185285258296e+09,'bailed',NULL,'run.agent','info','agent cmd, no sandbox');
-INSERT INTO "events" VALUES(19,1.79890783198997354511e+09,'bailed','note','step.started','info','started: note');
-INSERT INTO "events" VALUES(20,1.79890783207726359365e+09,'bailed','note','step.passed','info','passed (claimed)');
-INSERT INTO "events" VALUES(21,1.79890783207938861846e+09,'bailed','quit','step.started','info','started: quit');
-INSERT INTO "events" VALUES(22,1.79890783209104967122e+09,'bailed','quit','attempt.started','info','attempt 1 (run) with cmd');
-INSERT INTO "events" VALUES(23,1.79890783214464735988e+09,'bailed','quit','step.blocked','error','blocked: BAIL: other: it cannot be done');
-INSERT INTO "events" VALUES(24,1.79890783215019893644e+09,'bailed',NULL,'run.ended','info','blocked: quit: BAIL: other: it cannot be done');
+INSERT INTO "events" VALUES(1,1.79890966521699190139e+09,'fgk6fu',NULL,'run.queued','info','run fgk6fu is queued');
+INSERT INTO "events" VALUES(2,1.79890966560306262973e+09,'passed',NULL,'run.started','info','run passed has the checkout /example/app (main), which is the run''s until it ends. To keep working there meanwhile, use --worktree');
+INSERT INTO "events" VALUES(3,1.79890966560340833657e+09,'passed',NULL,'run.agent','info','agent cmd, no sandbox');
+INSERT INTO "events" VALUES(4,1.79890966563047981262e+09,'passed','greet','step.started','info','started: greet');
+INSERT INTO "events" VALUES(5,1.79890966563106131557e+09,'passed','greet','attempt.started','info','attempt 1 (run) with cmd');
+INSERT INTO "events" VALUES(6,1.79890966571222400659e+09,'passed','greet','prompt.recovering','warning','check failed: grep -q 2 greet.txt; repair follows');
+INSERT INTO "events" VALUES(7,1.79890966571286273004e+09,'passed','greet','attempt.started','info','attempt 2 (repair) with cmd');
+INSERT INTO "events" VALUES(8,1.79890966580780363079e+09,'passed','greet','step.passed','info','passed (checked), dce6239953');
+INSERT INTO "events" VALUES(9,1.79890966580931353571e+09,'passed',NULL,'run.ended','info','passed');
+INSERT INTO "events" VALUES(10,1.79890966613140177721e+09,'waiting',NULL,'run.started','info','run waiting has the checkout /example/app (main), which is the run''s until it ends. To keep working there meanwhile, use --worktree');
+INSERT INTO "events" VALUES(11,1.79890966613168334963e+09,'waiting',NULL,'run.agent','info','agent cmd, no sandbox');
+INSERT INTO "events" VALUES(12,1.79890966615833353993e+09,'waiting','shout','step.started','info','started: shout');
+INSERT INTO "events" VALUES(13,1.79890966615890097622e+09,'waiting','shout','attempt.started','info','attempt 1 (run) with cmd');
+INSERT INTO "events" VALUES(14,1.79890966621905016905e+09,'waiting','shout','step.waiting','warning','it waits for approval before it lands');
+INSERT INTO "events" VALUES(15,1.79890966622171425814e+09,'waiting',NULL,'run.ended','info','waiting: shout needs approval');
+INSERT INTO "events" VALUES(16,1.79890966644786429399e+09,'waiting','shout','control.amend','info','amend by tester: added to commands: true (one more check)');
+INSERT INTO "events" VALUES(17,1.79890966679816913598e+09,'bailed',NULL,'run.started','info','run bailed has the worktree /example/state/worktrees/bailed/tree (treadle/bailed). Your checkout stays free');
+INSERT INTO "events" VALUES(18,1.79890966679863524438e+09,'bailed',NULL,'run.agent','info','agent cmd, no sandbox');
+INSERT INTO "events" VALUES(19,1.79890966682114386556e+09,'bailed','note','step.started','info','started: note');
+INSERT INTO "events" VALUES(20,1.79890966683940553669e+09,'bailed','note','step.passed','info','passed (claimed)');
+INSERT INTO "events" VALUES(21,1.79890966684068560593e+09,'bailed','quit','step.started','info','started: quit');
+INSERT INTO "events" VALUES(22,1798909666.84103,'bailed','quit','attempt.started','info','attempt 1 (run) with cmd');
+INSERT INTO "events" VALUES(23,1.79890966685896730426e+09,'bailed','quit','step.blocked','error','blocked: BAIL: other: it cannot be done');
+INSERT INTO "events" VALUES(24,1.79890966686122012133e+09,'bailed',NULL,'run.ended','info','blocked: quit: BAIL: other: it cannot be done');
 CREATE TABLE green (key TEXT PRIMARY KEY) WITHOUT ROWID;
 CREATE TABLE landings (              -- a row each time that a step passes
     id INTEGER PRIMARY KEY, run TEXT NOT NULL, step TEXT NOT NULL,
@@ -69,14 +69,14 @@ CREATE TABLE landings (              -- a row each time that a step passes
     checks TEXT NOT NULL,            -- json: its own checks, to run them again
     rejected INTEGER NOT NULL DEFAULT 0
 );
-INSERT INTO "landings" VALUES(1,'passed','greet','{"step": "greet", "commits": ["7dcf76998987646c3f680e79bea1ff769d71f233"], "changes": {"repo": [["greet.txt", ["000000", "0000000000000000000000000000000000000000"], ["100644", "0cfbf08886fca9a91cb753ec8734c84fcbe52c9f"]]]}, "starts": {"repo": "5a51aee3a2f96f7f072ba1b746824614ad58eb21"}, "named": [], "checked": ["f04c0a7d70f1512a51ad585655160967"], "flagged": [], "red": {}, "rejected": false, "inputs": null}','[{"clause": {"run": "grep -q 2 greet.txt", "args": [], "cwd": ".", "fault_exit_codes": [], "regenerates": []}, "step": "greet", "repo": "repo", "cwd": ".", "env": {}, "timeout": 1800, "retries": 0, "kind": "commands"}]',0);
+INSERT INTO "landings" VALUES(1,'passed','greet','{"step": "greet", "commits": ["dce6239953e634ab507644a2e91609c7e67bfbe1"], "changes": {"repo": [["greet.txt", ["000000", "0000000000000000000000000000000000000000"], ["100644", "0cfbf08886fca9a91cb753ec8734c84fcbe52c9f"]]]}, "starts": {"repo": "c3b552d5c4357d7f7f0fb20ea3d422f30831085d"}, "named": [], "checked": ["f04c0a7d70f1512a51ad585655160967"], "flagged": [], "red": {}, "rejected": false, "inputs": null}','[{"clause": {"run": "grep -q 2 greet.txt", "args": [], "cwd": ".", "fault_exit_codes": [], "regenerates": []}, "step": "greet", "repo": "repo", "cwd": ".", "env": {}, "timeout": 1800, "retries": 0, "kind": "commands"}]',0);
 INSERT INTO "landings" VALUES(2,'bailed','note','{"step": "note", "commits": [], "changes": {"repo": []}, "starts": {"repo": "4a49478e400f5afd590c6a88b19658c85bbcf3ee"}, "named": [], "checked": [], "flagged": [], "red": {}, "rejected": false, "inputs": null}','[]',0);
 CREATE TABLE marks (                 -- what was decided at a group, a loop or a pass
     run TEXT NOT NULL, address TEXT NOT NULL,
     value TEXT NOT NULL,             -- json
     PRIMARY KEY (run, address)
 ) WITHOUT ROWID;
-INSERT INTO "marks" VALUES('bailed','','{"base_ref": "main", "lands_itself": false}');
+INSERT INTO "marks" VALUES('bailed','','{"groups": [], "base_ref": "main", "lands_itself": false}');
 CREATE TABLE queue (
     id INTEGER PRIMARY KEY AUTOINCREMENT,
     kind TEXT NOT NULL, title TEXT NOT NULL, state TEXT NOT NULL DEFAULT 'pending', reason TEXT,
@@ -90,7 +90,7 @@ CREATE TABLE queue (
     started_at REAL,                 -- set by its runner: without it, nothing has been done
     ended_at REAL
 );
-INSERT INTO "queue" VALUES(1,'run','/example/garden','pending',NULL,'checkout /example/my repo',0,'/example/my repo',NULL,NULL,'vuxx6e','{"cwd": "/example", "plan": ["/example/garden"], "options": {"embedded": false, "repo": "/example/my repo", "id": "vuxx6e"}}','["simulated"]','["/example/my repo", "/example/data"]',1.79890782601329708096e+09,1.79890782601329708096e+09,NULL,NULL);
+INSERT INTO "queue" VALUES(1,'run','/example/garden','pending',NULL,'checkout /example/my repo',0,'/example/my repo',NULL,NULL,'fgk6fu','{"cwd": "/example", "plan": ["/example/garden"], "options": {"embedded": false, "repo": "/example/my repo", "id": "fgk6fu"}}','["simulated"]','["/example/my repo", "/example/data"]',1.79890966521748709673e+09,1.79890966521748709673e+09,NULL,NULL);
 CREATE TABLE requests (              -- what people have asked of a run: steer, amend, relax, view
     id INTEGER PRIMARY KEY,
     run TEXT NOT NULL,               -- or a plan's address, until its first run starts
@@ -99,7 +99,7 @@ CREATE TABLE requests (              -- what people have asked of a run: steer, 
     author TEXT NOT NULL, reason TEXT, timing TEXT,
     state TEXT NOT NULL DEFAULT 'applied', note TEXT, time REAL NOT NULL
 );
-INSERT INTO "requests" VALUES(1,'waiting','shout','amend','{"key": "commands", "clause": {"repo": null, "run": "true", "exec": null, "args": [], "cwd": ".", "env": null, "timeout_ms": null, "stdout_contains": null, "stdout_matches": null, "fault_exit_codes": [], "regenerates": [], "junit": null}, "widens": false, "text": "added to commands: true"}','tester','one more check','pre_verify','applied',NULL,1.79890783026837229726e+09);
+INSERT INTO "requests" VALUES(1,'waiting','shout','amend','{"key": "commands", "clause": {"repo": null, "run": "true", "exec": null, "args": [], "cwd": ".", "env": null, "timeout_ms": null, "stdout_contains": null, "stdout_matches": null, "fault_exit_codes": [], "regenerates": [], "junit": null}, "widens": false, "text": "added to commands: true"}','tester','one more check','pre_verify','applied',NULL,1.79890966644774675372e+09);
 CREATE TABLE runs (
     id TEXT PRIMARY KEY,
     checkout TEXT NOT NULL,          -- an id kept in the git folder, which survives a move
@@ -119,10 +119,10 @@ CREATE TABLE runs (
     state TEXT NOT NULL, reason TEXT, next TEXT, waiting_until REAL,
     created_at REAL NOT NULL, started_at REAL NOT NULL, updated_at REAL NOT NULL, ended_at REAL
 );
-INSERT INTO "runs" VALUES('vuxx6e','f9b2e3d198b91861','["/example/garden"]','/example/garden','{"site": "/example/my repo", "data": "/example/data"}','/example/my repo','/example/my repo',NULL,'','{"embedded": false, "repo": "/example/my repo", "id": "vuxx6e"}','{}',0.0,'{}',0,1,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,'stopped','it left the queue before it started','treadle resume vuxx6e',NULL,1.7989078260125370025e+09,1.7989078260125370025e+09,1.79890782601282167435e+09,1.79890782601253175739e+09);
-INSERT INTO "runs" VALUES('passed','3ac08d3885f06285','["plan"]','/example/app/plan','{"repo": "/example/app"}','/example/app','/example/app','main','5a51aee3a2f96f7f072ba1b746824614ad58eb21','{"agent": "cmd:agent"}','{}',6.81582958000944927334e-01,'{}',0,3,NULL,'cmd',NULL,NULL,NULL,NULL,NULL,NULL,'passed',NULL,'treadle diff passed',NULL,1.79890782722712326046e+09,1.79890782723187112805e+09,1.79890782790782165524e+09,1.798907827899559021e+09);
-INSERT INTO "runs" VALUES('waiting','3ac08d3885f06285','["plan"]','/example/app/plan','{"repo": "/example/app"}','/example/app','/example/app','main','7dcf76998987646c3f680e79bea1ff769d71f233','{"agent": "cmd:agent"}','{}',4.06194487999528064392e-01,'{}',0,5,NULL,'cmd',NULL,NULL,NULL,NULL,NULL,NULL,'waiting','shout needs approval','treadle approve waiting  # or: reject',NULL,1798907829.04195,1.79890782904255509379e+09,1.79890783026850056653e+09,1.79890782943307256692e+09);
-INSERT INTO "runs" VALUES('bailed','f9b2e3d198b91861','[".gremlins/p.yaml"]','/example/my repo/.gremlins/p.yaml','{"repo": "/example/state/worktrees/bailed/tree"}','/example/my repo','/example/state/worktrees/bailed/tree','treadle/bailed','e7cf2c3dabb9f3bb7427e293a22b7d607019eadf','{"agent": "cmd:agent"}','{}',3.15852826000991626642e-01,'{}',0,7,'p','cmd',NULL,NULL,'quit','other','it cannot be done',NULL,'blocked','quit: BAIL: other: it cannot be done','treadle resume bailed',NULL,1.79890783183503866196e+09,1.79890783183546018597e+09,1.79890783215019893644e+09,1.79890783215006780622e+09);
+INSERT INTO "runs" VALUES('fgk6fu','b9e97f855a66052e','["/example/garden"]','/example/garden','{"site": "/example/my repo", "data": "/example/data"}','/example/my repo','/example/my repo',NULL,'','{"embedded": false, "repo": "/example/my repo", "id": "fgk6fu"}','{}',0.0,'{}',0,1,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,'stopped','it left the queue before it started','treadle resume fgk6fu',NULL,1.79890966521676564215e+09,1.79890966521676564215e+09,1.79890966521699190139e+09,1.79890966521676111218e+09);
+INSERT INTO "runs" VALUES('passed','0495c98cd3f0caf1','["plan"]','/example/app/plan','{"repo": "/example/app"}','/example/app','/example/app','main','c3b552d5c4357d7f7f0fb20ea3d422f30831085d','{"agent": "cmd:agent"}','{}',2.08007821998762665316e-01,'{}',0,3,NULL,'cmd',NULL,NULL,NULL,NULL,NULL,NULL,'passed',NULL,'treadle diff passed',NULL,1.79890966560217571259e+09,1.79890966560255217551e+09,1.79890966580931353571e+09,1.79890966580917215349e+09);
+INSERT INTO "runs" VALUES('waiting','0495c98cd3f0caf1','["plan"]','/example/app/plan','{"repo": "/example/app"}','/example/app','/example/app','main','dce6239953e634ab507644a2e91609c7e67bfbe1','{"agent": "cmd:agent"}','{}',0.0918577060001553,'{}',0,5,NULL,'cmd',NULL,NULL,NULL,NULL,NULL,NULL,'waiting','shout needs approval','treadle approve waiting  # or: reject',NULL,1.79890966613058376315e+09,1.79890966613091897964e+09,1.79890966644786429399e+09,1.79890966622160482406e+09);
+INSERT INTO "runs" VALUES('bailed','b9e97f855a66052e','[".gremlins/p.yaml"]','/example/my repo/.gremlins/p.yaml','{"repo": "/example/state/worktrees/bailed/tree"}','/example/my repo','/example/state/worktrees/bailed/tree','treadle/bailed','dfac3f62f299dca15e0a95f9c95997118cd47f90','{"agent": "cmd:agent"}','{}',6.65960559999803081154e-02,'{}',0,7,'p','cmd',NULL,NULL,'quit','other','it cannot be done',NULL,'blocked','quit: BAIL: other: it cannot be done','treadle resume bailed',NULL,1.79890966679526162147e+09,1.79890966679583787918e+09,1.79890966686122012133e+09,1.79890966686112022403e+09);
 CREATE TABLE sources (               -- the files that the loader read at the latest start
     run TEXT NOT NULL, path TEXT NOT NULL, digest TEXT,
     PRIMARY KEY (run, path)
@@ -159,16 +159,17 @@ CREATE TABLE steps (
     flaky TEXT NOT NULL DEFAULT '[]',      -- json: the checks that passed only when run again
     control TEXT,                    -- json: how far it is, under agent control
     steers INTEGER NOT NULL DEFAULT 0,
+    on_person INTEGER NOT NULL DEFAULT 0,  -- while it is waiting: whether only a person can end that
     outcome TEXT,                    -- what became of its child run
     answer TEXT, conversation TEXT, workdir TEXT,
     started_at REAL, ended_at REAL,
     PRIMARY KEY (run, id)
 );
-INSERT INTO "steps" VALUES('passed','greet',0,'greet','c4bef54db5d17c65e22e303840201b2e','cmd',NULL,'[]',NULL,'[["grep -q 2 greet.txt", true, ""]]','passed','checked',NULL,NULL,'/example/state/runs/passed/greet.log','refs/treadle/passed/greet/2','["7dcf76998987646c3f680e79bea1ff769d71f233"]',0,'[]',NULL,NULL,NULL,'[]',NULL,0,NULL,'STATUS: PASS
-NEXT_PROMPT_SAFE: yes',NULL,NULL,1.79890782736321163176e+09,1.79890782789682984353e+09);
-INSERT INTO "steps" VALUES('waiting','shout',0,'shout','58aa455dd983879da9a2f480a9922856','cmd',NULL,'[]',NULL,'[]','waiting',NULL,'it waits for approval before it lands',NULL,'/example/state/runs/waiting/shout.log','refs/treadle/waiting/shout/1','[]',0,'[]',NULL,'{"phase": "rest", "lane": 0, "repos": ["repo"], "iteration": 1, "earlier_commits": [], "earlier_advice": "", "steers": [], "unaided": false, "was_ticked": false, "bases": [{"ref": "refs/heads/main", "head": "7dcf76998987646c3f680e79bea1ff769d71f233", "tree": "cd0393d7c240691feea18938c9f1f5c5ec054e5f", "began": 1798907829.1437597, "unseen": [], "logs": [], "flags": {}}], "trees": ["6487633ee00d655a1990ddc90cfab0af8cfb9eee"], "tips": ["7dcf76998987646c3f680e79bea1ff769d71f233"], "ignored": null, "touched_sources": [], "seq": 1, "open": false, "kind": "run", "number": 1, "advice": "", "waited": false, "played": 0, "conversation": null, "agent": "cmd", "asked": "2048027dc7ced3c3a0a4db24725f20b9", "answer": {"text": "STATUS: PASS\nNEXT_PROMPT_SAFE: yes", "error": null, "bad_news": null, "denied": [], "failure_report": {}, "directive": null}, "overridden": false, "history": [], "failed": [], "failed_on": "checks", "ended": null, "primed": false, "awaiting": true, "reviewed": "", "ledger_start": 0, "ledger_now": 0, "merged": false, "unmerged": [], "markers": {}, "bound": {}, "proof": "claimed", "weakening": null, "flaky": [], "sequel": {"action": "continue", "failure": null, "failed": [], "advice": ""}, "commits": []}','{"kind": "step", "state": "needed", "paths": ["shout.txt"], "diff": "diff --git a/shout.txt b/shout.txt\nnew file mode 100644\nindex 0000000..bf2c92e\n--- /dev/null\n+++ b/shout.txt\n@@ -0,0 +1 @@\n+shout\n", "commits": [], "key": "fd3270530d9c2ecec259e7b743e6d3eb", "note": null}','[]',NULL,0,NULL,NULL,NULL,NULL,1.79890782914452290533e+09,1798907829.41731);
-INSERT INTO "steps" VALUES('bailed','note',-999999999,'note','9fef0d115444d2fbf86466acc011a5c8','shell',NULL,'[]',NULL,'[]','passed','claimed',NULL,NULL,'/example/state/runs/bailed/note.log',NULL,'[]',1,'[]',NULL,NULL,NULL,'[]',NULL,0,NULL,'0',NULL,NULL,1.79890783198974299429e+09,1.79890783207709431643e+09);
-INSERT INTO "steps" VALUES('bailed','quit',-999999998,'quit','06f5fd6f9be92737c1d51fdb645df903','cmd',NULL,'[]',NULL,'[]','blocked',NULL,'BAIL: other: it cannot be done',NULL,'/example/state/runs/bailed/quit.log',NULL,'[]',0,'[]','{"category": "completion-contract", "summary": "BAIL: other: it cannot be done", "feature_evidence": [], "blocking_checks": [], "evidence_report": null, "next_action": null, "denied": []}','{"phase": "rest", "lane": 0, "repos": ["repo"], "iteration": 1, "earlier_commits": [], "earlier_advice": "", "steers": [], "unaided": false, "was_ticked": false, "bases": [{"ref": "refs/heads/treadle/bailed", "head": "e7cf2c3dabb9f3bb7427e293a22b7d607019eadf", "tree": "4a49478e400f5afd590c6a88b19658c85bbcf3ee", "began": 1798907832.0634582, "unseen": [], "logs": [], "flags": {}}], "trees": ["4a49478e400f5afd590c6a88b19658c85bbcf3ee"], "tips": ["e7cf2c3dabb9f3bb7427e293a22b7d607019eadf"], "ignored": null, "touched_sources": [], "seq": 1, "open": false, "kind": "run", "number": 1, "advice": "", "waited": false, "played": 1, "conversation": null, "agent": "cmd", "asked": "686649514ee4b545428fadf4ee92e24b", "answer": {"text": "BAIL: other: it cannot be done", "error": null, "bad_news": "BAIL: other: it cannot be done", "denied": [], "failure_report": {}, "directive": null}, "overridden": false, "history": [], "failed": [], "failed_on": "checks", "ended": {"code": "blocked", "text": "BAIL: other: it cannot be done", "halts": false}, "primed": false, "awaiting": false, "reviewed": "", "ledger_start": 1, "ledger_now": 1, "merged": false, "unmerged": [], "markers": {}, "bound": {}, "proof": null, "weakening": null, "flaky": [], "sequel": {"action": "continue", "failure": null, "failed": [], "advice": ""}, "commits": []}',NULL,'[]',NULL,0,NULL,NULL,NULL,NULL,1.79890783207925653453e+09,1.79890783214436745639e+09);
+INSERT INTO "steps" VALUES('passed','greet',0,'greet','c4bef54db5d17c65e22e303840201b2e','cmd',NULL,'[]',NULL,'[["grep -q 2 greet.txt", true, ""]]','passed','checked',NULL,NULL,'/example/state/runs/passed/greet.log','refs/treadle/passed/greet/2','["dce6239953e634ab507644a2e91609c7e67bfbe1"]',0,'[]',NULL,NULL,NULL,'[]',NULL,0,0,NULL,'STATUS: PASS
+NEXT_PROMPT_SAFE: yes',NULL,NULL,1.79890966563027334215e+09,1.79890966580766177174e+09);
+INSERT INTO "steps" VALUES('waiting','shout',0,'shout','58aa455dd983879da9a2f480a9922856','cmd',NULL,'[]',NULL,'[]','waiting',NULL,'it waits for approval before it lands',NULL,'/example/state/runs/waiting/shout.log','refs/treadle/waiting/shout/1','[]',0,'[]',NULL,'{"phase": "rest", "lane": 0, "repos": ["repo"], "iteration": 1, "earlier_commits": [], "earlier_advice": "", "steers": [], "unaided": false, "was_ticked": false, "bases": [{"ref": "refs/heads/main", "head": "dce6239953e634ab507644a2e91609c7e67bfbe1", "tree": "cd0393d7c240691feea18938c9f1f5c5ec054e5f", "began": 1798909666.1575472, "unseen": [], "logs": [], "flags": {}}], "trees": ["6487633ee00d655a1990ddc90cfab0af8cfb9eee"], "tips": ["dce6239953e634ab507644a2e91609c7e67bfbe1"], "ignored": null, "touched_sources": [], "seq": 1, "open": false, "kind": "run", "number": 1, "advice": "", "waited": false, "played": 0, "conversation": null, "call": {"number": 3, "subject": "497a6397673da76490f09f450a5dba5a", "ticket": null}, "agent": "cmd", "asked": "2048027dc7ced3c3a0a4db24725f20b9", "answer": {"text": "STATUS: PASS\nNEXT_PROMPT_SAFE: yes", "error": null, "bad_news": null, "denied": [], "failure_report": {}, "directive": null}, "overridden": false, "history": [], "failed": [], "failed_on": "checks", "ended": null, "primed": false, "awaiting": true, "reviewed": "", "ledger_start": 0, "ledger_now": 0, "merged": false, "unmerged": [], "markers": {}, "bound": {}, "proof": "claimed", "weakening": null, "flaky": [], "sequel": {"action": "continue", "failure": null, "failed": [], "advice": ""}, "commits": []}','{"kind": "step", "state": "needed", "paths": ["shout.txt"], "diff": "diff --git a/shout.txt b/shout.txt\nnew file mode 100644\nindex 0000000..bf2c92e\n--- /dev/null\n+++ b/shout.txt\n@@ -0,0 +1 @@\n+shout\n", "commits": [], "key": "fd3270530d9c2ecec259e7b743e6d3eb", "note": null}','[]',NULL,0,0,NULL,NULL,NULL,NULL,1.79890966615812373163e+09,1.79890966621886920929e+09);
+INSERT INTO "steps" VALUES('bailed','note',-999999999,'note','9fef0d115444d2fbf86466acc011a5c8','shell',NULL,'[]',NULL,'[]','passed','claimed',NULL,NULL,'/example/state/runs/bailed/note.log',NULL,'[]',1,'[]',NULL,NULL,NULL,'[]',NULL,0,0,NULL,'0',NULL,NULL,1.79890966682093715665e+09,1.79890966683930516242e+09);
+INSERT INTO "steps" VALUES('bailed','quit',-999999998,'quit','06f5fd6f9be92737c1d51fdb645df903','cmd',NULL,'[]',NULL,'[]','blocked',NULL,'BAIL: other: it cannot be done',NULL,'/example/state/runs/bailed/quit.log',NULL,'[]',0,'[]','{"category": "completion-contract", "summary": "BAIL: other: it cannot be done", "feature_evidence": [], "blocking_checks": [], "evidence_report": null, "next_action": null, "denied": []}','{"phase": "rest", "lane": 0, "repos": ["repo"], "iteration": 1, "earlier_commits": [], "earlier_advice": "", "steers": [], "unaided": false, "was_ticked": false, "bases": [{"ref": "refs/heads/treadle/bailed", "head": "dfac3f62f299dca15e0a95f9c95997118cd47f90", "tree": "4a49478e400f5afd590c6a88b19658c85bbcf3ee", "began": 1798909666.8365645, "unseen": [], "logs": [], "flags": {}}], "trees": ["4a49478e400f5afd590c6a88b19658c85bbcf3ee"], "tips": ["dfac3f62f299dca15e0a95f9c95997118cd47f90"], "ignored": null, "touched_sources": [], "seq": 1, "open": false, "kind": "run", "number": 1, "advice": "", "waited": false, "played": 1, "conversation": null, "call": {"number": 5, "subject": "84a25670413502f93a909e191378b36d", "ticket": null}, "agent": "cmd", "asked": "686649514ee4b545428fadf4ee92e24b", "answer": {"text": "BAIL: other: it cannot be done", "error": null, "bad_news": "BAIL: other: it cannot be done", "denied": [], "failure_report": {}, "directive": null}, "overridden": false, "history": [], "failed": [], "failed_on": "checks", "ended": {"code": "blocked", "text": "BAIL: other: it cannot be done", "halts": false}, "primed": false, "awaiting": false, "reviewed": "", "ledger_start": 1, "ledger_now": 1, "merged": false, "unmerged": [], "markers": {}, "bound": {}, "proof": null, "weakening": null, "flaky": [], "sequel": {"action": "continue", "failure": null, "failed": [], "advice": ""}, "commits": []}',NULL,'[]',NULL,0,0,NULL,NULL,NULL,NULL,1.79890966684060263627e+09,1.79890966685876560211e+09);
 CREATE TABLE task_history (          -- only ever added to
     id INTEGER PRIMARY KEY, project TEXT NOT NULL, task TEXT NOT NULL,
     time REAL NOT NULL, kind TEXT NOT NULL,
