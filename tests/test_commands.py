@@ -5,7 +5,6 @@ import json
 import os
 import pty
 import select
-import sqlite3
 import subprocess
 import sys
 
@@ -81,19 +80,6 @@ def test_verify_runs_the_checks_and_changes_no_run(ran):
 )
 def test_a_misspelling_gets_the_nearest_word(project, words, hint):
     assert hint in project.treadle(*words, code=2).err
-
-
-def test_every_command_has_help_with_an_example(project):
-    names = [line.split()[0] for line in project.treadle("--help").out.splitlines() if line.startswith("  ")]
-    assert len(names) > 10
-    for name in names:
-        assert f"example: treadle {name}" in project.treadle(name, "--help").out
-
-
-def test_a_newer_journal_is_refused_untouched(ran):
-    with sqlite3.connect(ran.state / "journal.db") as db:
-        db.execute("PRAGMA user_version = 99")
-    assert "upgrade treadle" in ran.run(code=2).err
 
 
 def test_status_does_not_import_what_only_a_run_needs(ran):

@@ -15,6 +15,7 @@ from treadle.api.look import hosts_a_run
 from treadle.api.options import StrPath, as_words
 from treadle.api.plans import load
 from treadle.api.starts import prepare, recall
+from treadle.engine.ticks import replace_file
 from treadle.formats import editing, verify
 from treadle.formats.files import Files
 from treadle.formats.settings import DetailKeys
@@ -135,7 +136,7 @@ def amend(
                 )
                 journal.event(f"control.{kind}", f"{kind} by {_author(author)}: {what} ({reason})", found.id)
         if content:
-            found.source.write_bytes(content)
+            replace_file(found.source.resolve(), content)
     return contract(target, step, repo=repo)
 
 

@@ -11,7 +11,7 @@ from treadle.api.look import status
 from treadle.api.options import Options, PlanSource, StrPath, as_paths
 from treadle.journal import workspaces
 from treadle.journal.records import Event, RunStatus
-from treadle.plan.errors import Problem, Refused
+from treadle.plan.errors import Problem, Refused, Unrecorded
 from treadle.process.daemon import start_runner
 from treadle.process.scope import in_scope
 
@@ -64,6 +64,8 @@ def _serve() -> None:
             answer(run=ended.id)
     except Refused as refused:
         answer(problems=refused.problems)
+    except Unrecorded:
+        pass  # nobody is listening, and there is nowhere to write
     except Exception:
         answer(crash=str(write_crash_report(Secrets(os.environ).mask(traceback.format_exc()))))
 

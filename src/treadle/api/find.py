@@ -37,7 +37,7 @@ def find_run(db: Connection, word: StrPath | None, repo: StrPath | None = None) 
     else:
         space = None if own else workspaces.around(db, Path(repo or ".").resolve())
     if found := [run for run in (own, space and workspaces.latest_run(db, space)) if run]:
-        return max(found, key=lambda run: queries.run_row(db, run)["started_at"])
+        return max(found, key=lambda run: queries.run_row(db, run)["turn"])
     if space:
         raise Refused(
             Problem(f"the workspace {space.id} has no run yet", f"start one: treadle start {space.id}")

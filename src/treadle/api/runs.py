@@ -89,7 +89,7 @@ async def _execute(loader: Loader, start: Start, on_event: OnEvent | None) -> Ru
     HOSTS.append(threading.get_ident())
     try:
         ended = status(await execute(loader, start, listener if on_event else None))
-    except Trouble as trouble:  # once the run has started, the engine records trouble as its failure
+    except (Trouble, OSError) as trouble:  # once the run has started, the engine records these as its failure
         raise Refused(Problem(str(trouble))) from trouble
     finally:
         HOSTS.remove(threading.get_ident())

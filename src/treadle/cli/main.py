@@ -8,7 +8,7 @@ from importlib import import_module
 from treadle import __version__
 from treadle.cli import output, spellings
 from treadle.plan.capabilities import CAPABILITIES, TOOLS
-from treadle.plan.errors import Problem, Refused, TreadleError, suggest
+from treadle.plan.errors import Problem, Refused, TreadleError, Unrecorded, suggest
 from treadle.views import documents
 
 #: Each command's module, by group. A module is imported only when one of its commands runs.
@@ -171,16 +171,15 @@ def main(argv: list[str]) -> int:
 
 
 def _unexpected(error: Exception) -> tuple[int, str, str]:
-    import sqlite3
     import traceback
 
-    from treadle.journal.home import home, write_crash_report
+    from treadle.journal.home import write_crash_report
     from treadle.process.secrets import Secrets
 
+    if isinstance(error, Unrecorded):
+        return 1, "unrecorded", str(error)
     if isinstance(error, TreadleError | OSError):
         return 2, "not_ready", str(error)
-    if type(error) in (sqlite3.OperationalError, sqlite3.DatabaseError):
-        return 2, "not_ready", f"the journal in {home()} cannot be used: {error}"
     report = f"treadle {__version__}, Python {sys.version}\n{sys.argv}\n{traceback.format_exc()}"
     path = write_crash_report(Secrets(os.environ).mask(report))
     return (

@@ -89,7 +89,8 @@ class Baseline:
         if broken := await trial.furnish(work):
             raise Refused(Problem(f"setup failed: {broken.check.removeprefix('setup: ')}\n{broken.output}"))
         work.progress.bases = [checkout.base for checkout in work.home]
-        self._record.write_text(json.dumps(work.progress.dump()))
+        (aside := self._record.with_suffix(".new")).write_text(json.dumps(work.progress.dump()))
+        aside.replace(self._record)
         try:
             return await trial.check(work, checks)
         finally:

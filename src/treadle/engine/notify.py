@@ -2,7 +2,6 @@
 
 import asyncio
 import json
-import sqlite3
 from contextlib import suppress
 from typing import Self
 
@@ -11,7 +10,7 @@ from treadle.journal.database import connect
 from treadle.journal.history import calls_for_a_person
 from treadle.journal.recorder import Listener, Recorder
 from treadle.journal.records import plain
-from treadle.plan.errors import Trouble
+from treadle.plan.errors import Refused, Trouble
 from treadle.plan.model import Plan
 from treadle.process.output import Text, last_lines
 from treadle.process.pool import Job, Pool
@@ -35,7 +34,7 @@ class Notifier:
     async def __aexit__(self, *_: object) -> None:
         self._over.set()
         if self._following:
-            with suppress(sqlite3.Error):  # the run has reported that itself
+            with suppress(Refused):  # the run has reported that itself
                 await self._following
 
     def follow(self, run: str, plan: Plan, secrets: Secrets) -> None:

@@ -8,6 +8,7 @@ from pathlib import Path
 from treadle.checks.junit import Tests
 from treadle.engine.artifacts import Artifacts
 from treadle.engine.budget import Meter
+from treadle.engine.due import Due
 from treadle.engine.executor import Executor
 from treadle.engine.gate import Gate
 from treadle.engine.lanes import Lanes
@@ -50,7 +51,7 @@ class Run:
         self.conversations: dict[str, str | None] = {}
         self.answers: dict[str, str] = {}
         #: For each agent that has met a limit: until when, and what it said.
-        self.limits: dict[str, tuple[float, str]] = {}
+        self.limits: dict[str, tuple[Due, str]] = {}
         #: The plan's files that a person has changed since the run last started.
         self.edited_sources: frozenset[str] = frozenset()
         #: For each step whose agent is at work, how to steer it.

@@ -2,7 +2,6 @@
 
 import asyncio
 import json
-import time
 
 from treadle.checks.site import Result
 from treadle.engine import approval, control, endings, land, merge, resume, waits
@@ -153,7 +152,7 @@ async def _recover(work: Work, decision: Decision) -> None:
     progress.history.append(Past(action, failure.code, decision.delay))
     progress.answer = None
     until = waits.due(work, step.agent, decision)
-    delay = round(until - time.time(), 2)
+    delay = round(until.left, 2)
     if action == "wait":
         progress.waited = True
         work.save(activity=None)

@@ -42,6 +42,7 @@ def record_start(run: Run, session: Session) -> None:
             journal.run(description=session.start.description, parent=session.start.parent)
         journal.run(**where, options=dict(session.start.remembered), budget=session.budget_flags, red=run.red)
         journal.run(reason=None, next=None, closed=False, started_at=time.time(), ended_at=None)
+        journal.make_latest()
         journal.run(client=next((str(step.agent) for step in plan.steps if not step.is_command), None))
         journal.sources(plan.sources)
         journal.adopt_requests(plan.address)

@@ -76,7 +76,7 @@ def _tick(step: Step, path: Path) -> str | None:
         if (new := step.tick(old := path.read_bytes())) is None:
             return f"not ticked, since {path.name} does not have the item as it was read"
         if new != old:
-            _replace(path, new)
+            replace_file(path, new)
     except OSError as error:
         return f"not ticked in {path.name}: {error.strerror}"
     return None
@@ -91,7 +91,7 @@ async def guarded(work: Work) -> AsyncIterator[None]:
         return
     base, aside = checkout.base, f"{work.attempt_ref}-list"
     before = _Before(os.fsencode(path), path.read_bytes(), work.run.id, base.ref, base.head, aside)
-    _replace(checkout.repo.private / _RECORD, msgspec.json.encode(before))
+    replace_file(checkout.repo.private / _RECORD, msgspec.json.encode(before))
     try:
         yield
     finally:
@@ -110,7 +110,7 @@ async def put_back(repo: Repo) -> str | None:
         blob = await _store(repo, now)
         await repo.update_refs("treadle: keep", {(ref := f"{before.aside}-{blob[:8]}"): blob})
         path.parent.mkdir(parents=True, exist_ok=True)
-        _replace(path, before.data)
+        replace_file(path, before.data)
         said = f"put back {path.name}, which changed during the agent's turn (kept under {ref})"
     record.unlink()
     return said
@@ -130,8 +130,8 @@ async def _store(repo: Repo, data: bytes) -> str:
     return await repo.git("hash-object", "-w", "--stdin", stdin=os.fsdecode(data))
 
 
-def _replace(path: Path, data: bytes) -> None:
-    """A kill leaves the old file or the new one."""
+def replace_file(path: Path, data: bytes) -> None:
+    """A kill or a full disk leaves the old file or the new one."""
     new = path.with_name(f".{path.name}.treadle")
     with new.open("wb") as file:
         file.write(data)

@@ -5,6 +5,7 @@ import random
 import time
 
 from treadle.engine.decide import Decision
+from treadle.engine.due import Due
 from treadle.engine.work import Work
 from treadle.plan.model import AgentSpec
 
@@ -12,32 +13,32 @@ from treadle.plan.model import AgentSpec
 _LIMITS = ("usage_limit", "provider_rate_limit")
 
 
-def due(work: Work, agent: AgentSpec, decision: Decision) -> float:
+def due(work: Work, agent: AgentSpec, decision: Decision) -> Due:
     """When the agent may be called again."""
     assert decision.failure
     jitter = work.step.recovery.retry.jitter and decision.action != "wait"
-    until = time.time() + decision.delay * (random.uniform(0.5, 1) if jitter else 1)
+    until = Due.after(decision.delay * (random.uniform(0.5, 1) if jitter else 1))
     if decision.failure.code in _LIMITS:
-        limits = work.run.limits
-        limits[agent.name] = max(limits.get(agent.name, (0, "")), (until, decision.failure.text))
+        known = work.run.limits.get(agent.name)
+        if not known or known[0].left < until.left:
+            work.run.limits[agent.name] = until, decision.failure.text
     return until
 
 
 async def respect_limit(work: Work, agent: AgentSpec) -> None:
-    until, said = work.run.limits.get(agent.name, (0, ""))
-    while until > time.time() and work.run.meter.seconds_left > 0:
+    until, said = work.run.limits.get(agent.name, (Due(0, 0), ""))
+    while until.left > 0 and work.run.meter.seconds_left > 0:
         await wait(work, said, until)
         work.run.working(work.step)
         until, said = work.run.limits[agent.name]
 
 
-async def wait(work: Work, why: str, until: float) -> None:
-    when = time.strftime("%Y-%m-%d %H:%M:%S %Z", time.localtime(until))
-    work.run.waiting(work.step, f"until {when}: {why}", until)
+async def wait(work: Work, why: str, until: Due) -> None:
+    when = time.strftime("%Y-%m-%d %H:%M:%S %Z", time.localtime(until.wall))
+    work.run.waiting(work.step, f"until {when}: {why}", until.wall)
     await sleep_until(work, until)
 
 
-async def sleep_until(work: Work, until: float) -> None:
-    """By the wall clock, so that a limit which resets while the machine sleeps is seen to."""
-    while (left := min(until - time.time(), work.run.meter.seconds_left)) > 0:
+async def sleep_until(work: Work, until: Due) -> None:
+    while (left := min(until.left, work.run.meter.seconds_left)) > 0:
         await asyncio.sleep(min(left, 30))

@@ -30,12 +30,14 @@ CREATE TABLE runs (
     elapsed REAL NOT NULL DEFAULT 0,
     red TEXT NOT NULL DEFAULT '{{}}',       -- json: the tests of each check that was red at the start
     closed INTEGER NOT NULL DEFAULT 0,
+    turn INTEGER NOT NULL DEFAULT 0, -- the order of the latest starts, whatever the clock has done
     pipeline TEXT, client TEXT, description TEXT, parent TEXT,
     stage TEXT, bail_class TEXT, bail_detail TEXT, external_outcome TEXT,
     state TEXT NOT NULL, reason TEXT, next TEXT, waiting_until REAL,
     created_at REAL NOT NULL, started_at REAL NOT NULL, updated_at REAL NOT NULL, ended_at REAL
 );
-CREATE INDEX runs_by_checkout ON runs (checkout, started_at);
+CREATE INDEX runs_by_checkout ON runs (checkout, turn);
+CREATE INDEX runs_by_turn ON runs (turn);
 CREATE TABLE sources (               -- the files that the loader read at the latest start
     run TEXT NOT NULL, path TEXT NOT NULL, digest TEXT,
     PRIMARY KEY (run, path)
@@ -131,24 +133,41 @@ def connect(*, create: bool = False) -> Iterator[sqlite3.Connection]:
         return
     path = home() / "journal.db"
     if create and not path.exists():
-        _create()
-    with closing(
-        sqlite3.connect(path, timeout=30, isolation_level=None, check_same_thread=False)
-        if path.exists()
-        else scratch()
-    ) as db:
+        with _explained(path):
+            _create()
+    with (
+        _explained(path),
+        closing(
+            sqlite3.connect(path, timeout=30, isolation_level=None, check_same_thread=False)
+            if path.exists()
+            else scratch()
+        ) as db,
+    ):
         db.row_factory = sqlite3.Row
-        try:
-            version = db.execute("PRAGMA user_version").fetchone()[0]
-        except sqlite3.DatabaseError as error:
-            hint = "check the disk and the folder's permissions; if it is damaged, move it away"
-            raise Refused(Problem(f"the journal cannot be read: {error}", hint, str(path))) from error
+        if not (version := db.execute("PRAGMA user_version").fetchone()[0]):
+            raise sqlite3.DatabaseError("it has no format number")
         if version != VERSION:
             cause = f"the journal has format {version}, and this treadle reads format {VERSION}"
             raise Refused(
                 Problem(cause, "upgrade treadle" if version > VERSION else "move it away", str(path))
             )
         yield db
+
+
+@contextmanager
+def _explained(path: Path) -> Iterator[None]:
+    """Damage can come to light at any query. SQLite's other kinds of error are bugs of ours."""
+    try:
+        yield
+    except sqlite3.OperationalError as error:
+        hint = "check the disk's free space, and the folder's permissions"
+        raise Refused(Problem(f"the journal cannot be used: {error}", hint, str(path))) from error
+    except sqlite3.DatabaseError as error:
+        if type(error) is not sqlite3.DatabaseError:
+            raise
+        hint = "move it away, and a new one is begun; your commits and refs/treadle/ do not depend on it"
+        cause = f"the journal is damaged, and cannot be read: {error}"
+        raise Refused(Problem(cause, hint, str(path))) from error
 
 
 @contextmanager
@@ -180,6 +199,9 @@ def _create() -> None:
     assert lock is not None
     try:
         if not (folder / "journal.db").exists():
+            # SQLite would play the log of a journal that was moved away into the new one.
+            for left in list(folder.glob("journal.db-???")):
+                left.rename(f"{left}.old")
             new = folder / f"journal-{os.urandom(4).hex()}.new"
             new.touch(0o600)
             with closing(sqlite3.connect(new, isolation_level=None)) as db:

@@ -119,9 +119,7 @@ def repos(run: Row) -> dict[str, Path]:
 
 def latest_at(db: Connection, path: str) -> str | None:
     """The latest run whose plan is at a path, or that has one of its other repositories there."""
-    query = (
-        "SELECT id FROM runs WHERE address = ? OR instr(repos, ?) AND workdir != ? ORDER BY started_at DESC"
-    )
+    query = "SELECT id FROM runs WHERE address = ? OR instr(repos, ?) AND workdir != ? ORDER BY turn DESC"
     row = db.execute(query, (path, json.dumps(path), path)).fetchone()
     return str(row[0]) if row else None
 
@@ -172,7 +170,7 @@ def latest(
     A checkout that was moved keeps its runs. A copy does not get the original's.
     """
     query = "SELECT id, repo, paths FROM runs WHERE checkout = ? AND length(start) >= ?"
-    query += " ORDER BY parent NOT NULL, started_at DESC"  # a boss, and not the child that it started last
+    query += " ORDER BY parent NOT NULL, turn DESC"  # a boss, and not the child that it started last
     for run, repo, its_paths in db.execute(query, (checkout, begun)):
         here = root == repo or not os.path.exists(repo)
         if here and (paths is None or json.loads(its_paths) == list(paths)):
@@ -182,7 +180,7 @@ def latest(
 
 def runs(db: Connection, closed: bool) -> list[RunStatus]:
     """Every run, newest first, without its steps. The closed ones are included only with `closed`."""
-    query = f"{_RUNS} WHERE closed <= ? GROUP BY runs.id ORDER BY runs.started_at DESC"
+    query = f"{_RUNS} WHERE closed <= ? GROUP BY runs.id ORDER BY runs.turn DESC"
     return [_run(db, row) for row in db.execute(query, (closed,))]
 
 

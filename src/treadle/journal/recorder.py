@@ -54,6 +54,10 @@ class Recorder:
         self._insert(
             "runs", {"id": self.id, "created_at": now, "started_at": now, "updated_at": now, **columns}
         )
+        self.make_latest()
+
+    def make_latest(self) -> None:
+        self.db.execute("UPDATE runs SET turn = (SELECT max(turn) + 1 FROM runs) WHERE id = ?", (self.id,))
 
     def run(self, **columns: object) -> None:
         self._update("runs", {"updated_at": time.time(), **columns}, {"id": self.id})

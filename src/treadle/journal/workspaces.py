@@ -102,6 +102,6 @@ def _is_near(space: Prepared, folder: Path) -> bool:
 
 
 def latest_run(db: Connection, space: Prepared) -> str | None:
-    query = "SELECT id FROM runs WHERE instr(repo, ?) = 1 ORDER BY started_at DESC"
+    query = "SELECT id FROM runs WHERE instr(repo, ?) = 1 ORDER BY turn DESC"
     row = db.execute(query, (f"{space.root}/repos/",)).fetchone()
     return str(row[0]) if row else None

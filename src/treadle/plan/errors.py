@@ -36,6 +36,10 @@ class Trouble(TreadleError):
     """Git or the system failed under us. A run that meets this can be resumed."""
 
 
+class Unrecorded(TreadleError):
+    """A run has failed, and the journal could not be told. It shows as interrupted, and can be resumed."""
+
+
 def suggest(word: str, known: Iterable[str]) -> str:
     """A hint that names the nearest valid spelling, or else the choices."""
     import difflib

@@ -125,6 +125,8 @@ class Pool:
         with self._keeper() as keeper:
             stdin, out, err = map(_refill, keeper.files, (job.stdin, b"", b""))
             status = await self._run(keeper, job, [stdin, out, err], "finish")
+            if status:  # a job that had no room for its answer has not said no
+                _refill(keeper.files[0], b"room?")
             return Done(status, *(os.pread(fd, os.fstat(fd).st_size, 0) for fd in (out, err)))
 
     async def stream(self, job: Job, out: Sink, err: Sink | None = None) -> int:
@@ -211,10 +213,11 @@ def _refill(file: IO[bytes], content: bytes) -> int:
     fd = file.fileno()
     if os.fstat(fd).st_size:
         os.ftruncate(fd, 0)
-    if content and os.pwrite(fd, content, 0) < len(content):
-        raise Trouble(f"there is no room in {tempfile.gettempdir()}")
-    os.lseek(fd, 0, os.SEEK_SET)
-    return fd
+    with suppress(OSError):
+        if not content or os.pwrite(fd, content, 0) == len(content):
+            os.lseek(fd, 0, os.SEEK_SET)
+            return fd
+    raise Trouble(f"there is no room in {tempfile.gettempdir()}")
 
 
 class _Pipe:
