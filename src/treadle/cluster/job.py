@@ -20,7 +20,9 @@ from treadle.engine.decide import Failure
 from treadle.engine.judge import setup_failure
 from treadle.engine.local import ends_stall
 from treadle.engine.run import Run
+from treadle.engine.snapshot import snapshot
 from treadle.engine.take_up import in_lane
+from treadle.engine.undo import put_back
 from treadle.engine.work import Work
 from treadle.engine.worktree import Worktree
 from treadle.git import parcels
@@ -136,7 +138,7 @@ class Job:
             return Outcome(results=[replace(broken, fault=True)] * len(checks)), setup_failure(broken)
         work.run.red = {check.key: red for check, (_, red) in zip(checks, job.checks, strict=True) if red}
         results = await trial.check(work, checks, old_inputs=job.old_inputs)
-        await work.put_back(trees, trial.regenerated(results))
+        await put_back(work, trees, trial.regenerated(results))
         if work.trees != trees and (leak := await bounds.leak(work)):
             return Outcome(results=[Result(leak.text, False, fault=True)] * len(checks)), leak
         return Outcome(results=results), None
@@ -175,7 +177,7 @@ class Job:
 
 async def _breach(work: Work) -> Failure | None:
     """The coordinator looks again, but only here can one see this machine's secrets and ignored files."""
-    if moved := await work.snapshot():
+    if moved := await snapshot(work):
         return await bounds.leak(work) or moved
     edits = await bounds.submodule_edits(work)
     return await bounds.breach(work) or next((Failure("scope", edit.check) for edit in edits), None)

@@ -14,6 +14,7 @@ from treadle.engine.place import Place
 from treadle.engine.progress import Progress
 from treadle.engine.run import Run
 from treadle.engine.take_up import take_up
+from treadle.engine.undo import put_back
 from treadle.engine.work import Work
 from treadle.git.locate import checkout_id
 from treadle.journal import queries
@@ -53,7 +54,7 @@ class Baseline:
             if progress and head == (progress.bases[0].head, progress.bases[0].ref):
                 with closing(scratch()) as db:
                     work = await self._work(Recorder(db, "baseline", self.secrets, self._heard), progress)
-                    await work.put_back(progress.trees, {*map(Path, self.plan.sources)})
+                    await put_back(work, progress.trees, {*map(Path, self.plan.sources)})
             self._record.unlink()
 
     async def establish(self, run: str, todo: list[Step]) -> None:
@@ -94,7 +95,7 @@ class Baseline:
         try:
             return await trial.check(work, checks)
         finally:
-            await work.put_back(work.progress.trees)
+            await put_back(work, work.progress.trees)
             self._record.unlink()
 
     async def _work(self, journal: Recorder, progress: Progress | None) -> Work:

@@ -10,6 +10,7 @@ from treadle.engine import trial
 from treadle.engine.decide import Failure
 from treadle.engine.progress import Sequel
 from treadle.engine.prompt import finish_advice
+from treadle.engine.undo import put_back
 from treadle.engine.work import Work
 from treadle.journal import home
 from treadle.journal.directives import Grant
@@ -44,7 +45,7 @@ async def unmet_completion(work: Work) -> list[Result]:
     trees = work.trees
     await trial.begin(work)
     results = await trial.check(work, completion_checks(work))
-    await work.put_back(trees)
+    await put_back(work, trees)
     return [result for result in results if not result.passed]
 
 

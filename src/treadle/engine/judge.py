@@ -7,6 +7,8 @@ from msgspec.structs import replace
 from treadle.checks.site import Result
 from treadle.engine import bounds, control, merge, outputs, proof, trial
 from treadle.engine.decide import Decision, Failure, Verdict, decide
+from treadle.engine.snapshot import snapshot
+from treadle.engine.undo import put_back
 from treadle.engine.work import Work
 from treadle.git.repo import Head
 from treadle.plan.clauses import RepoClean
@@ -24,7 +26,7 @@ async def judge(work: Work, *, may_be_empty: bool = False) -> Decision:
         if decision.action == "pass" and await branch_stood_still(work):
             return decision
         if work.trees != work.progress.trees:  # a hook's or a check's files count only in a commit
-            await work.put_back(work.progress.trees, by="the hook and the checks")
+            await put_back(work, work.progress.trees, by="the hook and the checks")
         work.progress.phase = "judge"
         if decision.action != "pass":
             return decision
@@ -37,7 +39,7 @@ async def _judge(work: Work, may_be_empty: bool) -> Decision:
     assert progress.answer
     # An iteration may have nothing to add, and a merge may leave nothing.
     excused = progress.merged or progress.unaided or progress.earlier_commits or progress.answer.directive
-    breach = await work.snapshot() or await bounds.breach(work)
+    breach = await snapshot(work) or await bounds.breach(work)
     verdict = Verdict(
         breach=breach,
         bad_news=progress.answer.bad_news,
@@ -88,7 +90,7 @@ async def _check(work: Work, verdict: Verdict, may_be_empty: bool) -> Verdict:
         )
         failed["checks"] = [result for result in results if not result.passed]
         own = results[: len(work.step.checks)]
-        await work.put_back(trees, () if any(failed.values()) else trial.regenerated(own))
+        await put_back(work, trees, () if any(failed.values()) else trial.regenerated(own))
     if checks or not verdict.error:
         failed["outputs"] = await outputs.collect(work)
     if not work.changed and not may_be_empty:

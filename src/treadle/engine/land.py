@@ -4,6 +4,7 @@ import asyncio
 
 from treadle.engine import ticks, trial
 from treadle.engine.merge import Merge
+from treadle.engine.undo import put_back
 from treadle.engine.work import Work
 from treadle.git.checkout import Checkout
 from treadle.git.hooks import Refusal, has_hook, has_message_hook, hooked_message, make_commit, run_hook
@@ -123,7 +124,7 @@ async def _commit_tree(work: Work, checkout: Checkout, tree: str, parent: str, i
             message = await hooked_message(
                 repo, message, checkout.staged_index, work.step.check_timeout, work.marks
             )
-        await work.put_back(trees, by="the commit message hooks")
+        await put_back(work, trees, by="the commit message hooks")
         for each in work.home:  # the hooks, and keeping what they wrote, have used the staged index
             await each.stage()
         await ticks.in_tree(work, checkout, tree)

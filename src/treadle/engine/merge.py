@@ -5,6 +5,7 @@ from typing import NamedTuple
 from treadle.checks.site import Result
 from treadle.engine.gate import count_markers
 from treadle.engine.trial import has_pre_commit
+from treadle.engine.undo import put_back
 from treadle.engine.work import Work
 from treadle.plan.errors import some
 from treadle.process.pool import both
@@ -29,7 +30,7 @@ async def onto_tip(work: Work) -> Merge | None:
     if tip == checkout.base.head:
         return None
     if work.trees != work.progress.trees:  # the hook and the checks will run again
-        await work.put_back(work.progress.trees, by="the hook and the checks")
+        await put_back(work, work.progress.trees, by="the hook and the checks")
     await work.keep()
     own = await checkout.stage()
     (tree, conflicts), at_tip = await both(

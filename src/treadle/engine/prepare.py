@@ -5,6 +5,7 @@ from treadle.engine.decide import Decision, Failure
 from treadle.engine.judge import judge, setup_failure
 from treadle.engine.progress import Answer
 from treadle.engine.prompt import repair_advice
+from treadle.engine.undo import put_back
 from treadle.engine.work import Work
 from treadle.plan.clauses import ChangedPathsOnly, PathClause
 
@@ -28,7 +29,7 @@ async def _fail_first(work: Work) -> Decision | None:
     step, progress = work.step, work.progress
     await trial.begin(work)
     results = await trial.check(work, step.placed(step.checks))
-    await work.put_back(progress.trees)
+    await put_back(work, progress.trees)
     progress.phase, progress.primed = "rest", not all(result.passed for result in results)
     cause = "must_fail_first: its checks pass before the step has run, so they prove nothing"
     return None if progress.primed else Decision("fail", Failure("passes_already", cause))

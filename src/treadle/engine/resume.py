@@ -8,6 +8,8 @@ from treadle.engine.attempt import asked, close_attempt, open_attempt, tidy
 from treadle.engine.decide import Decision, Failure
 from treadle.engine.judge import judge
 from treadle.engine.prompt import repair_advice, retry_advice
+from treadle.engine.snapshot import snapshot
+from treadle.engine.undo import clear, put_back
 from treadle.engine.work import Work
 from treadle.plan.errors import Trouble, some
 
@@ -20,7 +22,7 @@ async def pause(work: Work) -> None:
     progress = work.progress
     with suppress(Trouble):
         if progress.phase == "checks":
-            await work.put_back(progress.trees)
+            await put_back(work, progress.trees)
             progress.phase = "judge" if progress.answer else "rest"
             work.save()
         elif progress.phase == "agent":
@@ -43,7 +45,7 @@ async def pick_up(work: Work) -> Decision | None:
         await _note_cut(work)
     if progress.ended:
         return await _start_again(work, progress.ended)
-    breach = await work.snapshot() or await bounds.breach(work)
+    breach = await snapshot(work) or await bounds.breach(work)
     return Decision("block" if breach.code == "tangled" else "fail", breach) if breach else None
 
 
@@ -57,10 +59,10 @@ async def clear_leftovers(work: Work) -> None:
         }
     rested = progress.phase == "rest"
     await _look(work)
-    await work.snapshot()
+    await snapshot(work)
     close_attempt(work, "interrupted")
     changed = {checkout.repo.root / path for checkout, paths in work.paths() for path in paths}
-    await work.clear(changed - own if rested else ())
+    await clear(work, changed - own if rested else ())
 
 
 async def _look(work: Work) -> None:
@@ -77,7 +79,7 @@ async def _look(work: Work) -> None:
         if progress.ended and progress.ended.code == "tangled" and (head := await checkout.repo.head()):
             await checkout.follow(head.commit)
     if progress.phase in ("checks", "landing"):
-        await work.put_back(progress.trees, sources)
+        await put_back(work, progress.trees, sources)
         progress.phase = "judge" if progress.answer else "rest"
     progress.touched_sources = []
 
@@ -95,7 +97,7 @@ async def _differences(work: Work) -> list[str]:
 async def _note_cut(work: Work) -> None:
     """The agent was ended in the middle of its turn."""
     progress = work.progress
-    await work.snapshot()
+    await snapshot(work)
     await bounds.breach(work)  # which settles whether the ignored files still need watching
     await work.rest()
     with work.run.journal.together():
@@ -111,11 +113,11 @@ async def _start_again(work: Work, ended: Failure) -> Decision | None:
     progress.history, progress.ended = [], None
     if not progress.agent:  # it had ended before its first attempt
         progress.failed = ()
-        await work.snapshot()
+        await snapshot(work)
         return None
     progress.number += bool(progress.answer)
     progress.unmerged = []
-    if work.lane and not await work.snapshot() and (merged := await merge.onto_tip(work)):
+    if work.lane and not await snapshot(work) and (merged := await merge.onto_tip(work)):
         await merge.catch_up(work, merged)  # the branch may have the fix by now
     if (
         progress.answer
@@ -131,11 +133,11 @@ async def _start_again(work: Work, ended: Failure) -> Decision | None:
             return decision
         if decision.action != "pass" and decision.failure:
             ended = decision.failure
-        await work.put_back(progress.trees)
+        await put_back(work, progress.trees)
         await work.rest()
         if ended.code in ("fault", "setup") and decision.action == "fail":
             return decision
-    if breach := await work.snapshot() or await bounds.breach(work):
+    if breach := await snapshot(work) or await bounds.breach(work):
         return Decision("fail", breach)
     if progress.failed and progress.answer and not progress.answer.error:
         progress.kind, progress.advice = "repair", repair_advice(1, ended, progress.failed)

@@ -17,6 +17,7 @@ from treadle.engine.call import Call
 from treadle.engine.decide import Decision, Failure, Past, Verdict, decide
 from treadle.engine.judge import JUDGINGS, branch_stood_still, judge
 from treadle.engine.prompt import review_prompt
+from treadle.engine.undo import put_back
 from treadle.engine.work import Work
 from treadle.journal import queries
 from treadle.plan.digest import digest
@@ -39,7 +40,7 @@ async def reviewed(work: Work) -> Decision | Failure:
         passed = outcome == Decision("pass")
         if passed and await branch_stood_still(work):
             return outcome
-        await work.put_back(progress.trees, by="the hook and the checks")
+        await put_back(work, progress.trees, by="the hook and the checks")
         progress.phase = "judge"
         if not passed or (outcome := await judge(work)).action != "pass":
             return outcome
@@ -123,7 +124,7 @@ async def _leaving_nothing(work: Work) -> AsyncIterator[None]:
     yield  # if this is cancelled or killed, the journal's snapshot is what comes back
     work.step = replace(step, commit=step.commit or "")  # a reviewer's commits are never the plan's
     try:
-        await work.put_back(trees, by="the review")
+        await put_back(work, trees, by="the review")
     finally:
         work.step = step
     for repo, before in staged:

@@ -13,6 +13,8 @@ from treadle.engine.prepare import prepare
 from treadle.engine.prompt import repair_advice, retry_advice
 from treadle.engine.proof import landing_of
 from treadle.engine.review import reviewed
+from treadle.engine.snapshot import snapshot
+from treadle.engine.undo import put_back
 from treadle.engine.work import Work
 from treadle.git.hooks import Refusal
 from treadle.journal import queries
@@ -60,7 +62,7 @@ async def _run(work: Work, resumed: bool) -> Failure | None:
             decision = verdict
         if decision.action == "pass":
             if asked := await approval.for_step(work):
-                await work.put_back(work.progress.trees, by="the hook and the checks")
+                await put_back(work, work.progress.trees, by="the hook and the checks")
                 await work.rest()
                 return endings.awaiting(work, asked)
             outcome = await _land(work)
@@ -80,7 +82,7 @@ async def _attach(work: Work) -> Decision | None:
     work.read_amendments()
     if work.progress.phase != "agent" or not outlasting(work, work.step.agent):
         return None
-    await work.snapshot()
+    await snapshot(work)
     await work.keep()  # the agent's changes will overwrite any that a person has made to the same files
     await attempt(work)
     return await judge(work)
@@ -119,7 +121,7 @@ async def _land(work: Work) -> Decision | Failure | None:
             try:
                 commits = await (land.from_lane(work, merged) if work.lane else land.land(work))
             except Refusal as refusal:
-                await work.put_back(work.progress.trees, by="the hooks")
+                await put_back(work, work.progress.trees, by="the hooks")
                 work.progress.failed = (Result(refusal.who, False, refusal.output),)
                 return Decision("fail", Failure("hook", f"the {refusal.who} refused the commit", halts=True))
             if commits is not None:

@@ -7,6 +7,7 @@ from functools import partial
 from pathlib import Path
 
 from treadle.checks.site import Result
+from treadle.engine.undo import put_back
 from treadle.engine.work import Work
 from treadle.git.hooks import Refusal, has_hook, has_message_hook, run_hook
 from treadle.git.repo import Change
@@ -45,7 +46,7 @@ async def furnish(work: Work) -> Result | None:
     async with work.run.place.guards[work.step.repos[0]].watch(partial(work.run.warn, work.step.id)):
         broken = await worktree.set_up(work.marks, work.log)
     await worktree.checkout.overlook_new()
-    await work.put_back(progress.trees, by="setup")
+    await put_back(work, progress.trees, by="setup")
     progress.phase = phase
     work.save()
     return broken
@@ -60,7 +61,7 @@ async def pre_commit(work: Work) -> list[Result]:
         for checkout, tree in zip(work.home, staged, strict=True):
             restaged = await checkout.repo.index_changes(tree, checkout.staged_index)
             spare |= {checkout.repo.root / change.path for change in (*checkout.now.changes, *restaged)}
-        await work.put_back(trees, spare, "the pre-commit hook")
+        await put_back(work, trees, spare, "the pre-commit hook")
         if not refusals or work.trees == trees:
             break
     return refusals
@@ -107,7 +108,7 @@ async def undone(work: Work, changes: Sequence[Sequence[Change]]) -> AsyncIterat
         )
     swapped = work.trees
     yield  # if this is cancelled or killed, the journal's snapshot is what comes back
-    await work.put_back(swapped)
+    await put_back(work, swapped)
     for checkout, tree in zip(work.home, trees, strict=True):
         await checkout.show(tree)
 

@@ -11,6 +11,7 @@ from treadle.engine.progress import Progress
 from treadle.engine.run import Run
 from treadle.engine.step import run_step
 from treadle.engine.take_up import take_up
+from treadle.engine.undo import clear
 from treadle.engine.work import Work
 from treadle.journal import queries
 from treadle.plan.errors import some
@@ -44,7 +45,7 @@ class Walk:
             raise self._trouble
         for work in self._leftovers if self.run.plan.rollback else ():
             if not self.failures[work.step.id].halts:
-                await work.clear()
+                await clear(work)
         return self.failures
 
     async def _start_ready(self) -> bool:
@@ -67,7 +68,7 @@ class Walk:
         in_lanes = [work for work in self._leftovers if work.lane]
         for work in [*(work for work in self._leftovers if not work.lane), *in_lanes[: -self.run.plan.jobs]]:
             self._leftovers.remove(work)
-            await work.clear()
+            await clear(work)
             if work.lane:
                 self.run.lanes.give_back(work.lane)
 
