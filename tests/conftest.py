@@ -1,8 +1,15 @@
+import signal
+
 import pytest
 from harness import Project, make_tools
 from hub import Hub
 from packets import Packet
 from pipelines import Pipelines
+
+# Under nohup, or in a shell's background, the processes that tests start would inherit deafness to these.
+for number, handler in {signal.SIGHUP: signal.SIG_DFL, signal.SIGINT: signal.default_int_handler}.items():
+    if signal.getsignal(number) == signal.SIG_IGN:
+        signal.signal(number, handler)
 
 
 @pytest.fixture(scope="session")
