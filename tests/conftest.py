@@ -5,6 +5,7 @@ from harness import Project, make_tools
 from hub import Hub
 from packets import Packet
 from pipelines import Pipelines
+from workspaces import Workspace
 
 # Under nohup, or in a shell's background, the processes that tests start would inherit deafness to these.
 for number, handler in {signal.SIGHUP: signal.SIG_DFL, signal.SIGINT: signal.default_int_handler}.items():
@@ -41,3 +42,10 @@ def hub(tmp_path, tools):
     made = Hub(tmp_path, tools)
     yield made
     made.close()
+
+
+@pytest.fixture
+def garden(here):
+    made = Workspace(here)
+    made.prompt("01")
+    return made

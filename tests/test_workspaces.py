@@ -13,13 +13,6 @@ from treadle.cli.main import main
 pytest_plugins = ["inprocess"]
 
 
-@pytest.fixture
-def garden(here):
-    made = Workspace(here)
-    made.prompt("01")
-    return made
-
-
 def errors(garden):
     return [check.summary for check in treadle.check_workspace(garden.file).checks if check.status == "error"]
 

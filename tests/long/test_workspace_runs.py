@@ -4,18 +4,11 @@ import json
 
 import pytest
 from harness import eventually, script
-from workspaces import PACKET, Workspace
+from workspaces import PACKET
 
 import treadle
 
 pytest_plugins = ["inprocess"]
-
-
-@pytest.fixture
-def garden(here):
-    made = Workspace(here)
-    made.prompt("01")
-    return made
 
 
 def test_from_prepare_to_stop_the_sources_are_untouched(garden):
