@@ -1,7 +1,8 @@
 """Fuzzes one of our parsers. Usage: drive.py TARGET [SECONDS], or drive.py TARGET FILE to replay a fault.
 
-A target is a module in `targets/`, whose `check(data)` raises when it meets a fault. The run goes on, and
-keeps the shortest input for each kind of fault in `.cache/fuzz/TARGET/faults/`.
+SECONDS are of processor time. A target is a module in `targets/`, whose `check(data)` raises when it meets a
+fault. The run goes on, and keeps the shortest input for each kind of fault in
+`.cache/fuzz/TARGET/faults/`.
 """
 
 import os
@@ -26,7 +27,7 @@ SLOW, HUNG = 0.15, 5
 class Driver:
     def __init__(self, target, home, faults, seconds):
         self.target, self.home, self.faults, self.seconds = target, home, faults, seconds
-        self.started, self.runs, self.found = time.monotonic(), 0, {}
+        self.runs, self.found = 0, {}
         self.busy_in = []
         signal.signal(signal.SIGVTALRM, self._sample)
 
@@ -34,9 +35,8 @@ class Driver:
         self._timed(data)
         if (dice := random.Random(data)).random() < 0.005:
             self._stretch(data, dice)
-        if (spent := time.monotonic() - self.started) > self.seconds:
-            times = f"{spent:.0f} s ({time.process_time():.0f} s of processor time)"
-            print(f"{self.runs:,} executions in {times}; kinds of fault: {len(self.found)}", flush=True)
+        if time.process_time() > self.seconds:
+            print(f"{self.runs:,} executions; kinds of fault: {len(self.found)}", flush=True)
             shutil.rmtree(self.home)
             os._exit(bool(self.found))  # libFuzzer takes any other way out for a crash
 
