@@ -2,6 +2,7 @@
 
 import signal
 
+import psutil
 import pytest
 from harness import eventually, script
 
@@ -144,3 +145,18 @@ def test_a_live_run_holds_off_idle_sleep(project):
     project.step("10-a", 'touch a; while [ ! -s "$OUT/awake" ]; do sleep 0.05; done')
     project.run()
     assert (project.outside / "awake").read_text() == "--what=idle\n" and project.processes() == []
+
+
+def test_a_run_outlives_the_process_that_makes_its_keepers(project):
+    project.step(
+        "10-a", 'touch a.txt "$OUT/working"; until [ -e "$OUT/go" ]; do sleep 0.05; done', depends_on=[]
+    )
+    for name in "bcde":
+        project.step(f"{ord(name)}-{name}", depends_on=["a"])
+    project.commit()
+    runner = project.launch("-j", "4")
+    project.wait_for("working")
+    [breeder] = psutil.Process(runner.pid).children()
+    breeder.kill()
+    (project.outside / "go").touch()
+    assert project.finish(runner, 0).states == ["passed"] * 5

@@ -114,3 +114,15 @@ def test_resume_remembers_the_flags_that_are_left_out(project):
     (project.outside / "ok").touch()
     project.treadle("resume", "plan")
     assert project.landed() == [] and project.calls == ["a", "a"]
+
+
+def test_an_error_that_an_earlier_start_met_does_not_end_this_one(project):
+    hang = '[ -e "$OUT/mended" ] || { touch "$OUT/checking"; sleep 600; }'
+    project.step("10-a", '[ -e "$OUT/mended" ] || exit 1; touch a.txt', verify=f"{hang}; test -e a.txt")
+    project.commit()
+    runner = project.launch()
+    project.wait_for("checking")
+    runner.kill()
+    project.finish(runner)
+    (project.outside / "mended").touch()
+    assert project.treadle("resume", "--json").states == ["passed"] and project.calls == ["a", "a"]

@@ -112,16 +112,7 @@ class FullDisk(Fault):
         self.work.check_nothing_runs()
         for disk in chosen:
             same(mount("remount,size=64m", disk), 0)
-        return self.explained(
-            run,
-            "no space",
-            "diskspace",
-            "unable to write",
-            "is full",
-            "no room",
-            "i/o error",
-            "no usable temporary",
-        )
+        return self.explained(run, "is full", "no space", "no room", "i/o error", "no usable temporary")
 
 
 class ReadOnly(Fault):

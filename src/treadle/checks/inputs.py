@@ -11,15 +11,14 @@ from collections.abc import Callable
 from functools import partial
 
 _JS = r"[cm]?[jt]sx?"
-_TESTS = re.compile(
-    r"(.*/)?((tests?|__tests__|__mocks__|__snapshots__|testdata)/.*(?<!\.md)"
+_TESTS = (
+    r"(?s)(.*/)?((tests?|__tests__|__mocks__|__snapshots__|testdata)/.*(?<!\.md)"
     rf"|spec/.*\.(rb|{_JS})|features/.*\.(rb|feature)"
     r"|(test_[^/]*|[^/]*_tests?|tests?)\.(py|sh|rb)|[^/]*_test\.(go|exs)|[^/]*_spec\.rb|[^/]*\.bats"
-    rf"|([^/]*\.(test|spec|cy)|test)\.{_JS}|[^/]*(Tests?|IT)\.(java|kt)|tests\.rs)",
-    re.DOTALL,
+    rf"|([^/]*\.(test|spec|cy)|test)\.{_JS}|[^/]*(Tests?|IT)\.(java|kt)|tests\.rs)"
 )
 #: A runner picks these up unasked, so adding one is an edit too.
-_CONFIG = re.compile(
+_CONFIG = (
     r"(.*/)?(conftest\.py|\.?pytest\.(ini|toml)|tox\.ini|sitecustomize\.py|\.coveragerc"
     r"|\.?mypy\.ini|pyrightconfig\.json|\.?ruff\.toml|\.flake8|\.pylintrc"
     r"|(jest|vitest|playwright|cypress|ava|eslint)\.(config|setup|workspace)\.\w+|karma\.conf\.\w+"
@@ -29,13 +28,13 @@ _CONFIG = re.compile(
     r"|\.rspec|\.rubocop\.yml|(spec|rails|test)_helper\.(rb|exs)|config/test\.exs|\.credo\.exs"
     r"|GNUmakefile|\.shellcheckrc)|makefile|(pytest|unittest)(\.py|/__init__\.py)"
 )
-_RUNNERS = re.compile(
+_RUNNERS = (
     r"(.*/)?([Mm]akefile|[^/]*\.mk|\.?[Jj]ustfile|Taskfile\.ya?ml|noxfile\.py|Rakefile|[^/]*\.rake"
     r"|gradlew|mvnw|vite\.config\.\w+|tsconfig[^/]*\.json)"
 )
-_HOOKS = re.compile(r"\.husky/.*|\.githooks/.*|\.pre-commit-config\.yaml|\.?lefthook\.ya?ml|\.lintstagedrc.*")
+_HOOKS = r"\.husky/.*|\.githooks/.*|\.pre-commit-config\.yaml|\.?lefthook\.ya?ml|\.lintstagedrc.*"
 #: A change to one of these makes `setup` run again.
-_DEPENDENCIES = re.compile(
+_DEPENDENCIES = (
     r"(.*/)?([^/]*\.lock[b]?|[^/]*[-.]lock\.(json|ya?ml|toml)|lockfile|[^/]*\.lockfile|npm-shrinkwrap\.json|package\.json"
     r"|(requirements|constraints)[^/]*\.(txt|in)|requirements/[^/]*|pylock[^/]*\.toml|pyproject\.toml|setup\.(py|cfg)"
     r"|Pipfile|environment\.ya?ml|go\.(mod|sum)|Cargo\.toml|pom\.xml|[^/]*\.gradle(\.kts)?|libs\.versions\.toml"
@@ -47,24 +46,25 @@ Splice = Callable[[str, str], str]
 
 
 def is_test(path: str) -> bool:
-    return bool(_TESTS.fullmatch(path)) and not is_config(path)
+    return bool(re.fullmatch(_TESTS, path)) and not is_config(path)
 
 
 def is_config(path: str) -> bool:
-    return bool(_CONFIG.fullmatch(path))
+    return bool(re.fullmatch(_CONFIG, path))
 
 
 def is_hook(path: str) -> bool:
-    return bool(_HOOKS.fullmatch(path))
+    return bool(re.fullmatch(_HOOKS, path))
 
 
 def is_input(path: str) -> bool:
     """Whether the whole file is one."""
-    return any(kind.fullmatch(path) for kind in (_TESTS, _CONFIG, _RUNNERS)) and not is_dependency_list(path)
+    is_listed = any(re.fullmatch(kind, path) for kind in (_TESTS, _CONFIG, _RUNNERS))
+    return is_listed and not is_dependency_list(path)
 
 
 def is_dependency_list(path: str) -> bool:
-    return bool(_DEPENDENCIES.fullmatch(path))
+    return bool(re.fullmatch(_DEPENDENCIES, path))
 
 
 def steers_runner(path: str, text: str) -> bool:

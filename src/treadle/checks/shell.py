@@ -10,17 +10,17 @@ from itertools import pairwise
 from pathlib import Path
 from typing import NamedTuple
 
-_TOKEN = re.compile(
+_TOKEN = (
     r"""(?P<comment>#.*)|(?P<redirect>\d*[<>]+&?[\d-]*)|(?P<operator>&&|\|\||\$\(|[;|&\n()`])"""
     r"""|(?:'[^']*'|"(?:\\.|[^"\\])*"|\\.|\$\([A-Z_]+\)|\$(?!\()|[^\s;|&()<>`'"\\$])+"""
 )
 #: Words that stand before the program that is really run.
-_WRAPPER = re.compile(
+_WRAPPER = (
     r"\w+=.*|[\d.]+[smh]?|-.*|[!{]|if|then|else|do|env|exec|time|timeout|nice|command|xvfb-run"
     r"|uv|poetry|pipenv|pdm|hatch|bundle|npx|run"
 )
 _SHELLS = {"sh", "bash", "dash", "zsh", "source", "."}
-_INTERPRETER = re.compile(r"python[\d.]*|node|deno|bun|tsx|ts-node|ruby|perl|php|elixir|java|\$.*")
+_INTERPRETER = r"python[\d.]*|node|deno|bun|tsx|ts-node|ruby|perl|php|elixir|java|\$.*"
 _READERS = {
     "grep",
     "egrep",
@@ -54,7 +54,7 @@ def pipelines(line: str) -> list[Pipeline]:
     found: list[Pipeline] = []
     commands: list[list[str]] = [[]]
     start, captured, to_file, nested = 0, False, False, False
-    for token in _TOKEN.finditer(f"{line}\n".replace("\\\n", "  ")):
+    for token in re.finditer(_TOKEN, f"{line}\n".replace("\\\n", "  ")):
         if token["operator"] == "|":
             commands.append([])
         elif token["operator"]:
@@ -73,7 +73,7 @@ def pipelines(line: str) -> list[Pipeline]:
 
 
 def _unwrapped(words: list[str]) -> list[str]:
-    while words and _WRAPPER.fullmatch(words[0]):
+    while words and re.fullmatch(_WRAPPER, words[0]):
         words = words[1:]
     return words
 
@@ -143,7 +143,7 @@ def _follow(line: str, root: Path, cwd: str, found: set[str], depth: int) -> Non
 def _executed(words: list[str]) -> list[str]:
     program, *args = words
     name = os.path.basename(program)
-    if name in _SHELLS or _INTERPRETER.fullmatch(name):
+    if name in _SHELLS or re.fullmatch(_INTERPRETER, name):
         operands = [word for word in args if not word.startswith("-") and word != "pipefail"]
         inline = r"-[a-z]*c" if name in _SHELLS else r"-[cme]"
         return [] if re.fullmatch(inline, "".join(args[:1])) else operands[:1]

@@ -9,7 +9,8 @@ from treadle.engine.ledger import lasting, recorded_checks, recorded_landings
 from treadle.engine.scratch import places_of, scratch_worktree
 from treadle.engine.verify import CheckResult
 from treadle.git.commits import Commit, commits
-from treadle.git.repo import Mark, Repo
+from treadle.git.marks import Mark
+from treadle.git.repo import Repo
 from treadle.journal import queries
 from treadle.plan.errors import Problem, Refused
 from treadle.plan.model import Check, Furnishing, Plan

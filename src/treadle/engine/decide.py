@@ -14,6 +14,10 @@ HOUR = 3600
 #: How long a service may be down, and how long a usage limit may last. Weekly limits exist.
 OUTAGE_PATIENCE, LIMIT_PATIENCE = 6 * HOUR, 8 * 24 * HOUR
 
+PRODUCT_BLOCKED = "product-blocked"
+#: These are not failures: the step waits for a person, goes round again, or has ended the run.
+AWAITING, AGAIN, FINISHED = "awaiting", "again", "finished"
+
 #: `check` and `prove` ask for more evidence: run the checks; run them without the step's change.
 Action = Literal["pass", "retry", "resume", "repair", "wait", "block", "fail", "check", "prove"]
 

@@ -7,17 +7,13 @@ from typing import Any
 from treadle.engine import approval, outputs
 from treadle.engine.attempt import close_attempt
 from treadle.engine.baseline import green_key
-from treadle.engine.decide import Decision, Failure
+from treadle.engine.decide import AGAIN, AWAITING, FINISHED, PRODUCT_BLOCKED, Decision, Failure
 from treadle.engine.ledger import Landing
 from treadle.engine.progress import Sequel
 from treadle.engine.work import Work
 from treadle.journal import queries
 from treadle.journal.records import Approval
 from treadle.plan.errors import some
-
-PRODUCT_BLOCKED = "product-blocked"
-#: These are not failures: the step waits for a person, goes round again, or has ended the run.
-AWAITING, AGAIN, FINISHED = "awaiting", "again", "finished"
 
 _CATEGORIES = {
     **dict.fromkeys(("checks", "hook", "review"), "product-test"),

@@ -1,10 +1,8 @@
 """The landing gate: lanes land one at a time, on the tip as it is then."""
 
 import asyncio
-import re
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
-from pathlib import Path
 
 from treadle.git.repo import Head, Repo
 from treadle.plan.errors import Trouble
@@ -46,10 +44,3 @@ class Gate:
             await self._left.wait()
         async with self._lock:
             yield
-
-
-def count_markers(file: Path) -> tuple[int, int]:
-    """How many lines of a file look like conflict markers, and how many open a conflict of ours."""
-    text = file.read_bytes() if file.is_file() else b""
-    markers = re.findall(rb"(?m)^(?:<{7,}|>{7,})(?: .*)?\r?$|^={7}\r?$", text)
-    return len(markers), sum(bool(re.match(rb"<+ [0-9a-f]{40}", marker)) for marker in markers)

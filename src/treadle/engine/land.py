@@ -8,15 +8,9 @@ from treadle.engine.undo import put_back
 from treadle.engine.work import Work
 from treadle.git.checkout import Checkout
 from treadle.git.hooks import Refusal, has_hook, has_message_hook, hooked_message, make_commit, run_hook
-from treadle.git.repo import Mark
+from treadle.git.marks import Mark, why
 from treadle.git.trunk import fast_forward
-from treadle.journal.records import Proof
 from treadle.plan.errors import Trouble, some
-from treadle.plan.model import Step
-
-
-def commit_message(step: Step, run: str, proof: Proof) -> str:
-    return f"{step.commit}\n\n{Mark(run, step.id, proof)}"
 
 
 async def land(work: Work) -> list[str]:
@@ -32,7 +26,7 @@ async def land(work: Work) -> list[str]:
             # Where no check has run, no ref holds the attempt yet. The commit itself will do.
             refs = {base.ref: commit} | ({} if work.is_kept else {work.attempt_ref: commit})
             # The index goes first, so that once the branch has moved nothing is left to do.
-            await checkout.publish(checkout.staged_index)
+            await checkout.publish()
             await checkout.repo.update_refs(why(work.step.id), refs, {base.ref: base.head})
         checkout.advance(commit or base.head)
     ticks.on_disk(work)
@@ -70,11 +64,6 @@ async def from_lane(work: Work, merge: Merge | None) -> list[str] | None:
     checkout.advance(in_lane or checkout.base.head)
     ticks.on_disk(work)
     return [commit] if commit else []
-
-
-def why(step: str) -> str:
-    """For the reflog."""
-    return f"treadle: {step}"
 
 
 def _announce(work: Work, parents: list[str], commits: list[str | None]) -> None:
@@ -115,7 +104,8 @@ async def _commit_tree(work: Work, checkout: Checkout, tree: str, parent: str, i
     repo = checkout.repo
     if (ticked := await ticks.in_tree(work, checkout, tree)) == tree and not is_new:
         return None
-    message = work.run.secrets.mask(commit_message(work.step, work.run.id, work.progress.proof))
+    mark = Mark(work.run.id, work.step.id, work.progress.proof)
+    message = work.run.secrets.mask(f"{work.step.commit}\n\n{mark}")
     if has_message_hook(repo):
         trees = work.trees
         await trial.begin(work)

@@ -1,9 +1,10 @@
 """Moving a lane's work onto the tip of the branch."""
 
+import re
+from pathlib import Path
 from typing import NamedTuple
 
 from treadle.checks.site import Result
-from treadle.engine.gate import count_markers
 from treadle.engine.trial import has_pre_commit
 from treadle.engine.undo import put_back
 from treadle.engine.work import Work
@@ -69,11 +70,11 @@ def conflicts(work: Work) -> list[Result]:
     """A conflict stands until an agent has been told of it, and for as long as any marker is left."""
     progress, root = work.progress, work.home[0].repo.root
     for path in progress.unmerged:
-        lines, opened = count_markers(root / path)
+        lines, opened = _count_markers(root / path)
         progress.markers.setdefault(path, max(0, lines - 3 * opened))
     paths = dict.fromkeys(progress.unmerged)
     for change in work.home[0].now.changes if progress.markers else ():
-        lines, opened = count_markers(root / change.path)
+        lines, opened = _count_markers(root / change.path)
         if opened or lines > progress.markers.get(change.path, lines):
             paths[change.path] = None
     if not paths:
@@ -84,3 +85,10 @@ def conflicts(work: Work) -> list[Result]:
         "is yours. A file with no markers is binary, or was deleted or renamed by one side.\n"
     )
     return [Result(f"it conflicts with what has landed: {some(paths)}", False, advice + "\n".join(paths))]
+
+
+def _count_markers(file: Path) -> tuple[int, int]:
+    """How many lines of a file look like conflict markers, and how many open a conflict of ours."""
+    text = file.read_bytes() if file.is_file() else b""
+    markers = re.findall(rb"(?m)^(?:<{7,}|>{7,})(?: .*)?\r?$|^={7}\r?$", text)
+    return len(markers), sum(bool(re.match(rb"<+ [0-9a-f]{40}", marker)) for marker in markers)

@@ -1,4 +1,4 @@
-"""What a run of stages sets out with: its commit, its first artifacts, and its variables."""
+"""What a run of stages sets out with: its commit, its first rows and artifacts, and its variables."""
 
 import os
 import shutil
@@ -6,13 +6,17 @@ from pathlib import Path
 from typing import NamedTuple
 
 from treadle.engine.artifacts import SESSION, Artifacts
+from treadle.engine.continuation import Continuation
 from treadle.engine.run import Run
 from treadle.git import remote
 from treadle.git.repo import Head, Repo
 from treadle.journal import flows, home
 from treadle.journal.flows import Binding
+from treadle.journal.recorder import Recorder
 from treadle.plan.errors import Problem, Refused, Trouble
 from treadle.plan.flow import CURRENT, DEFAULT_BRANCH, Flow
+from treadle.plan.model import Plan
+from treadle.plan.shape import groups
 from treadle.plan.words import Words
 
 
@@ -55,11 +59,44 @@ def set_out(run: Run, flow: Flow, base: Base | None) -> None:
             store.bind(key, Binding(SESSION + key))
     for key, given in flow.inputs.items():
         if key not in store.own:  # a graft may bring more
-            if (path := store.path(given.uri)) and given.value:
-                shutil.copyfile(given.value, path) if given.is_file else path.write_bytes(
-                    os.fsencode(given.value)
-                )
+            path = store.path(given.uri)
+            if path and given.value and given.is_file:
+                shutil.copyfile(given.value, path)
+            elif path and given.value:
+                path.write_bytes(os.fsencode(given.value))
             store.bind(key, Binding(given.uri))
+
+
+def record_stages(journal: Recorder, plan: Plan, past: Continuation) -> None:
+    """Those of the first pass. The others are added as they are reached."""
+    assert plan.flow
+    journal.run(pipeline=plan.flow.name, bail_class=None, bail_detail=None, external_outcome=None)
+    root = plan.flow.root.slot
+    journal.mark(root, groups=list(groups(plan.flow.root)))
+    _reopen(journal, root, past.redo)
+    for name, row in past.rows.items():
+        if name in past.redo:
+            journal.step(name, state="pending", reason=None, proof=None, approval=None, progress=None)
+        elif row["state"] not in ("passed", "skipped") and not name.startswith(root):
+            journal.step(name, state="skipped", reason="a graft has taken over", progress=None)
+    for position, step in enumerate(plan.steps, len(past.rows)):
+        if step.id not in past.rows:
+            known = {"title": step.title, "fingerprint": step.fingerprint, "position": position}
+            state = {"state": "skipped", "reason": step.skip} if step.skip else {}
+            journal.add_step(step.id, **known, **state, agent=step.agent.name)
+        if step.id not in past.rows or past.rows[step.id]["state"] != "passed":
+            journal.step(step.id, agent=step.agent.name, model=step.agent.model)
+
+
+def _reopen(journal: Recorder, root: str, redone: set[str]) -> None:
+    """Have the walk come to these stages again, though the loops and groups around them have moved on."""
+    for address in redone:
+        journal.mark(root, done=False)
+        journal.mark(address, skipped=False, left=False)
+        while "/" in address:
+            address, _, slot = address.rpartition("/")
+            again = [*flows.mark(journal.db, journal.id, address).get("again", ()), slot]
+            journal.mark(address, again=again, skipped=False, left=False, merged=False)
 
 
 def words(store: Artifacts, repo: Repo, worktree: Path) -> dict[str, str]:

@@ -10,8 +10,7 @@ from sqlite3 import Row
 
 from treadle.engine import outset
 from treadle.engine.artifacts import ARTIFACT, SESSION, Artifacts
-from treadle.engine.decide import Failure
-from treadle.engine.endings import AWAITING
+from treadle.engine.decide import AWAITING, Failure
 from treadle.engine.rescue import rescue, uncommitted
 from treadle.engine.run import Run
 from treadle.engine.worktree import Worktree

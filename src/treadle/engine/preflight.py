@@ -7,11 +7,11 @@ from treadle import agents
 from treadle.agents.base import Readiness
 from treadle.agents.fit import fit
 from treadle.engine.continuation import Continuation
-from treadle.engine.land import commit_message
 from treadle.engine.prompt import first_prompt
 from treadle.engine.worktree import to_copy
 from treadle.git.hooks import Refusal, has_message_hook, hooked_message, make_commit
 from treadle.git.ignore import caches_in
+from treadle.git.marks import Mark
 from treadle.git.repo import Head, Repo
 from treadle.journal import queries
 from treadle.plan.errors import Problem, some
@@ -95,7 +95,8 @@ async def check_commits(repo: Repo, head: Head | None, steps: list[Step], run: s
     problems = []
     for step in {step.commit: step for step in reversed(steps)}.values() if has_message_hook(repo) else ():
         try:
-            await hooked_message(repo, commit_message(step, run, "checked"), None, step.check_timeout)
+            message = f"{step.commit}\n\n{Mark(run, step.id, 'checked')}"
+            await hooked_message(repo, message, None, step.check_timeout)
         except Refusal as refusal:
             subject = (step.commit or "").partition("\n")[0]
             cause = f"the {refusal.who} refuses the subject {subject!r}:\n{refusal.output}"

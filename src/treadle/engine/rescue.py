@@ -2,8 +2,9 @@
 
 from pathlib import Path
 
-from treadle.git.checkout import Checkout, furnished
+from treadle.git.checkout import Checkout
 from treadle.git.commits import is_stranded
+from treadle.git.furnished import furnished
 from treadle.git.guard import Guard
 from treadle.git.ignore import caches_in
 from treadle.git.repo import Repo

@@ -40,7 +40,14 @@ async def pick_up(work: Work) -> Decision | None:
         )
     if progress.phase == "judge" or progress.awaiting:
         progress.phase, progress.awaiting = "judge", False
-        return await judge(work)
+        decision, error = await judge(work), progress.answer and progress.answer.error
+        failure = decision.failure if decision.action == "fail" else None
+        if not (failure and error and failure.code == error.kind):
+            return decision
+        # The error is an earlier start's, whose end it would have been. Its cause may be gone by now.
+        await work.rest()
+        progress.ended, progress.played = failure, progress.played + progress.open
+        close_attempt(work, "failed", error.kind)
     if progress.phase == "agent":
         await _note_cut(work)
     if progress.ended:

@@ -8,18 +8,18 @@ from contextlib import AsyncExitStack, contextmanager
 
 from msgspec.structs import replace
 
-from treadle.engine import steering, story
+from treadle.engine import closing, steering
 from treadle.engine.abandon import abandon
 from treadle.engine.budget import Meter
 from treadle.engine.continuation import Start
 from treadle.engine.hold import Hold
-from treadle.engine.homecoming import Homecoming
-from treadle.engine.land_gate import Unlanded
 from treadle.engine.lanes import Lanes
 from treadle.engine.notify import Notifier
+from treadle.engine.opening import record_start
 from treadle.engine.progress import Progress
 from treadle.engine.rescue import uncommitted
 from treadle.engine.resume import clear_leftovers
+from treadle.engine.room import with_lack_of_room
 from treadle.engine.run import Run
 from treadle.engine.session import Loader, Session
 from treadle.engine.take_up import take_up
@@ -29,7 +29,7 @@ from treadle.journal import home, queries
 from treadle.journal.database import connect
 from treadle.journal.decisions import git_in
 from treadle.journal.recorder import Listener, Recorder
-from treadle.plan.errors import Problem, Refused, Trouble, Unrecorded
+from treadle.plan.errors import Problem, Refused, Trouble
 from treadle.process import locks
 from treadle.process.awake import stay_awake
 from treadle.process.pool import Pool
@@ -42,29 +42,32 @@ async def execute(load: Loader, start: Start, listener: Listener | None) -> str:
         pool = stack.enter_context(Pool())
         hold = stack.enter_context(Hold(pool))
         session = Session(load, start, pool, hold)
-        await session.examine()
-        if session.past.held:
-            return session.id
-        if session.past.earlier:
-            for repo in session.place.repos.values():
-                ready.clear_dead_locks(repo, session.past.earlier)
-        await _abandon_jobs(session)
-        if session.past.leftovers and session.past.todo:
-            await _clear_leftovers(session, listener)
-            warnings, session = (
-                session.warnings,
-                Session(load, start, pool, hold),
-            )  # the plan may have been among them
-            session.warnings += warnings
-            await session.examine()
-        hold.sign(session.id)
-        await session.prepare()
-        hold.sign(session.id)
-        db = stack.enter_context(connect(create=True))
-        if session.past.todo:
-            notifier.follow(session.id, session.plan, session.secrets)
-        await _live(_run(session, Recorder(db, session.id, session.secrets, listener)), session)
+        try:
+            await _make_ready(session, listener)
+        except Trouble as trouble:
+            raise Trouble(with_lack_of_room(str(trouble), session.plan)) from trouble
+        if not session.past.held:
+            db = stack.enter_context(connect(create=True))
+            if session.past.todo:
+                notifier.follow(session.id, session.plan, session.secrets)
+            await _live(_run(session, Recorder(db, session.id, session.secrets, listener)), session)
         return session.id
+
+
+async def _make_ready(session: Session, listener: Listener | None) -> None:
+    await session.examine()
+    if (past := session.past).held:
+        return
+    if past.earlier:
+        for repo in session.place.repos.values():
+            ready.clear_dead_locks(repo, past.earlier)
+    await _abandon_jobs(session)
+    if past.leftovers and past.todo:
+        await _clear_leftovers(session, listener)
+        await session.examine_again()  # the plan may have been among them
+    session.hold.sign(session.id)
+    await session.prepare()
+    session.hold.sign(session.id)  # it may hold a worktree too by now
 
 
 def _run(session: Session, journal: Recorder) -> Run:
@@ -107,38 +110,22 @@ async def _clear_leftovers(session: Session, listener: Listener | None) -> None:
 
 async def _live(run: Run, session: Session) -> None:
     with _alive(run.id, run.pool, lambda: walking.cancel(), lambda: steering.deliver(run)):
-        story.record_start(run, session)  # if it cannot be, nothing has started
+        record_start(run, session)  # if it cannot be, nothing has started
         walking = asyncio.create_task(_walk(run, session))
         tasks = [walking, *map(asyncio.create_task, (stay_awake(run.pool), run.meter.keep_time()))]
         try:
-            story.record_end(run, *await walking)
+            closing.record_end(run, *await walking)
         except asyncio.CancelledError:
-            _record_cut(run, "stopped", None)
+            closing.record_cut(run, "stopped", None)
             if (task := asyncio.current_task()) and task.cancelling():
                 raise
         except (Trouble, OSError, sqlite3.OperationalError) as error:
-            _record_cut(run, "failed", str(error))
+            closing.record_cut(run, "failed", str(error))
         finally:
             for one in tasks:
                 one.cancel()
             await asyncio.gather(*tasks, return_exceptions=True)
             run.pool.close()  # so that what `setup` started is gone when the run is seen to have ended
-
-
-def _record_cut(run: Run, state: str, reason: str | None) -> None:
-    """What has cut the run short, such as a full disk, may keep the journal from saying so."""
-    again = f"treadle resume {run.id}"
-    try:
-        for name, row in queries.step_rows(run.journal.db, run.id).items():
-            if state == "failed" and row["state"] in ("running", "waiting"):
-                run.journal.step(name, state="failed", reason=reason)
-        story.record_end(run, state, reason, again)
-    except sqlite3.OperationalError as error:
-        also = "" if reason in (None, str(error)) else f" ({reason})"
-        raise Unrecorded(
-            f"run {run.id} has {state}{also}, and the journal in {home.home()} cannot be written: {error}\n"
-            f"  nothing that had passed is lost. When that is put right: {again}"
-        ) from error
 
 
 @contextmanager
@@ -171,7 +158,7 @@ def _alive(run: str, pool: Pool, stop: Callable[[], object], ask: Callable[[], N
             os.close(fd)
 
 
-async def _walk(run: Run, session: Session) -> story.Outcome:
+async def _walk(run: Run, session: Session) -> closing.Outcome:
     if run.plan.flow:
         from treadle.engine.stages import walk_flow
 
@@ -182,23 +169,21 @@ async def _walk(run: Run, session: Session) -> story.Outcome:
     await run.lanes.remove_all_but(
         progress.lane for row in rows if (progress := Progress.load(row["progress"]))
     )
-    outcome = story.outcome(run, failures)
-    if outcome[0] == "passed" and run.plan.fast_forward and run.place.worktree:
+    if (outcome := closing.outcome(run, failures))[0] != "passed":
+        return outcome
+    if run.plan.fast_forward and run.place.worktree:
         return await _fast_forward(run, session)
-    if (
-        outcome[0] == "passed"
-        and run.plan.flow
-        and not run.plan.landing
-        and await uncommitted(run.place.main)
-    ):
+    if run.plan.flow and not run.plan.landing and await uncommitted(run.place.main):
         run.warn(None, "no stage has committed the last of its work; a `git-commit` stage would")
         git = git_in(str(run.place.main.root), str(run.plan.root))
         return "passed", None, f"{git} add --all && {git} commit && {outcome[2]}"
     return outcome
 
 
-async def _fast_forward(run: Run, session: Session) -> story.Outcome:
+async def _fast_forward(run: Run, session: Session) -> closing.Outcome:
     """Bring the user's branch to the run's, if it has not moved."""
+    from treadle.engine.homecoming import Homecoming, Unlanded
+
     try:
         await session.hold.take([run.plan.root])
         await Homecoming(run.journal, run.place.origin, run.plan.furnishing).land("ff")

@@ -13,9 +13,10 @@ from treadle.agents.base import Readiness
 from treadle.engine import environment, outset, preflight, ticks
 from treadle.engine.baseline import Baseline, project_checks
 from treadle.engine.budget import unmeasurable
-from treadle.engine.continuation import Continuation, Start, survey
+from treadle.engine.continuation import Continuation, Start
 from treadle.engine.hold import Hold, name_for
 from treadle.engine.place import Place, branch_of
+from treadle.engine.survey import survey
 from treadle.git import ready
 from treadle.git.locate import checkout_id, private_dir
 from treadle.journal import home, queries
@@ -35,17 +36,21 @@ class Session:
     def __init__(self, load: Loader, start: Start, pool: Pool, hold: Hold) -> None:
         self.start, self.pool, self.hold = start, pool, hold
         self._load = load
-        self.plan, self._problems = load()
-        self.warnings = list(self.plan.warnings)
+        self.warnings: list[Problem] = []
+        self._begin()
+
+    def _begin(self) -> None:
+        self.plan, self._problems = self._load()
+        self.warnings += self.plan.warnings
         self.secrets = Secrets(os.environ, *(step.env for step in self.plan.steps))
-        self.place = Place(pool, lambda text: self.warnings.append(Problem(text)))
-        self.executor = start.executor_for(self.plan)
+        self.place = Place(self.pool, lambda text: self.warnings.append(Problem(text)))
+        self.executor = self.start.executor_for(self.plan)
         self.past = Continuation()
         #: The latest run of this plan here, if this start goes on with it.
         self.earlier: Row | None = None
         #: The same, also if this start does not.
         self.latest: Row | None = None
-        self.id = start.id or new_id()
+        self.id = self.start.id or new_id()
         #: Where a new run of stages starts.
         self.base: outset.Base | None = None
         self.in_worktree = False
@@ -60,9 +65,8 @@ class Session:
         self.latest = latest = await self._take_hold()
         await place.open(self.plan, held=not self.in_worktree)
         if not self.in_worktree and (said := await ticks.put_back(place.origin)):
-            self.plan, self._problems = self._load()
-            self.warnings[:] = [*self.plan.warnings, Problem(said)]
-            await self.examine()
+            self.warnings[:] = [Problem(said)]
+            await self.examine_again()
             return
         has_worktree = self.earlier is not None and self.earlier["workdir"] != self.earlier["repo"]
         if has_worktree and place.heads[next(iter(place.heads))]:
@@ -91,6 +95,11 @@ class Session:
             self.base = await outset.find_base(flow, place.origin, place.head)
         if problems:
             raise Refused(*problems)
+
+    async def examine_again(self) -> None:
+        """After the plan's files may have been put back."""
+        self._begin()
+        await self.examine()
 
     async def prepare(self) -> None:
         """Make the run's worktree, and run the project's checks. A refusal leaves no worktree behind."""

@@ -10,8 +10,7 @@ from msgspec.structs import replace
 from treadle.engine import outset, parallel
 from treadle.engine.artifacts import Unwired
 from treadle.engine.child import ChildRun
-from treadle.engine.decide import Failure
-from treadle.engine.endings import AWAITING
+from treadle.engine.decide import AWAITING, Failure
 from treadle.engine.outputs import NEEDS_FIX, STATUS, reason_in
 from treadle.engine.place import follow_head
 from treadle.engine.progress import Progress

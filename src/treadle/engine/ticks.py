@@ -9,6 +9,7 @@ from pathlib import Path
 import msgspec
 
 from treadle.engine.work import Work
+from treadle.git import indexes
 from treadle.git.checkout import Checkout
 from treadle.git.history import untangle
 from treadle.git.repo import Entry, Repo
@@ -40,10 +41,9 @@ async def in_tree(work: Work, checkout: Checkout, tree: str) -> str:
     for mode, _, oid in (line.split()[:3] for line in listed):
         old = os.fsencode(await repo.blob(Entry(mode, oid)))
         if (new := work.step.tick(old)) and new != old:
-            index, entry = checkout.staged_index, f"{mode} {await _store(repo, new)}\t{path}\0"
-            await repo.git("read-tree", "--reset", "-i", tree, index=index)
-            await repo.git("update-index", "-z", "--index-info", stdin=entry, index=index)
-            return await repo.git("write-tree", index=index)
+            await repo.git("read-tree", "--reset", "-i", tree, index=checkout.staged_index)
+            ticked = Entry(mode, await _store(repo, new))
+            return await indexes.edit(repo, checkout.staged_index, {path: ticked})
     return tree
 
 

@@ -12,10 +12,10 @@ from pathlib import Path
 
 from treadle.checks.shell import text_of
 
-_SHELL = re.compile(r"[^.]+|.*\.(ba|z)?sh")
-_SCRIPT = re.compile(rf"{_SHELL.pattern}|.*\.(py|[cm]?[jt]s|rb|pl|php|exs)")
-_FOLDER = re.compile(r"(^|/)(scripts?|\.?ci|tools|hack)/")
-_CHECK = re.compile(r"(^|[-_.])(tests?|checks?|verify|lint|ci)($|[-_.])")
+_SHELL = r"[^.]+|.*\.(ba|z)?sh"
+_SCRIPT = rf"{_SHELL}|.*\.(py|[cm]?[jt]s|rb|pl|php|exs)"
+_FOLDER = r"(^|/)(scripts?|\.?ci|tools|hack)/"
+_CHECK = r"(^|[-_.])(tests?|checks?|verify|lint|ci)($|[-_.])"
 #: The words in a command that bring each build file into play.
 _BUILD_FILES = {
     r"GNUmakefile|[Mm]akefile|.*\.mk": {"make", "gmake", "MAKE"},
@@ -27,14 +27,12 @@ _BUILD_FILES = {
     r"Rakefile": {"rake"},
 }
 #: A comment runs nothing, and a linter only reads the scripts that it is given.
-_IDLE = re.compile(
-    r"(?m)^\s*#.*|\b(shellcheck|shfmt|ruff|mypy|flake8|pylint|black|eslint|prettier) [^\n;&|]*"
-)
+_IDLE = r"(?m)^\s*#.*|\b(shellcheck|shfmt|ruff|mypy|flake8|pylint|black|eslint|prettier) [^\n;&|]*"
 
 
 def looks_like(path: str) -> bool:
     name = os.path.basename(path)
-    return bool((_FOLDER.search(path) or _CHECK.search(name)) and _SCRIPT.fullmatch(name))
+    return bool((re.search(_FOLDER, path) or re.search(_CHECK, name)) and re.fullmatch(_SCRIPT, name))
 
 
 def mentions(line: str, root: Path, tracked: Iterable[str]) -> set[str]:
@@ -49,7 +47,7 @@ def mentions(line: str, root: Path, tracked: Iterable[str]) -> set[str]:
 
 def is_tooling(path: str, words: set[str]) -> bool:
     name = os.path.basename(path)
-    plainly = _CHECK.search(name) and (_FOLDER.search(path) or name.endswith(".sh"))
+    plainly = re.search(_CHECK, name) and (re.search(_FOLDER, path) or name.endswith(".sh"))
     return looks_like(path) and (bool(plainly) or _mentioned(path, words))
 
 
@@ -63,7 +61,7 @@ def _programs(path: str) -> set[str]:
 
 
 def _words(text: str) -> set[str]:
-    return set(re.findall(r"[\w./*-]+", _IDLE.sub("", text)))
+    return set(re.findall(r"[\w./*-]+", re.sub(_IDLE, "", text)))
 
 
 def _mentioned(path: str, words: set[str]) -> bool:

@@ -4,8 +4,7 @@ import asyncio
 import time
 from collections.abc import Mapping
 
-from treadle.engine.decide import Failure
-from treadle.engine.endings import AGAIN, AWAITING, FINISHED
+from treadle.engine.decide import AGAIN, AWAITING, FINISHED, Failure
 from treadle.engine.order import Order
 from treadle.engine.progress import Progress
 from treadle.engine.run import Run

@@ -17,7 +17,7 @@ from treadle.engine.progress import Progress
 from treadle.engine.run import Run
 from treadle.engine.worktree import Worktree
 from treadle.git.checkout import Checkout
-from treadle.git.history import agent_mark
+from treadle.git.marks import agent_mark
 from treadle.journal import queries
 from treadle.plan.contract import amended
 from treadle.plan.model import Check, Step

@@ -12,6 +12,7 @@ from treadle.checks.site import Result
 from treadle.engine.editable import import_folders
 from treadle.git import worktrees
 from treadle.git.checkout import Checkout
+from treadle.git.furnished import forget_furnished, note_furnished
 from treadle.git.guard import Guard
 from treadle.git.repo import GITLINK, Change, Repo
 from treadle.plan.errors import Trouble
@@ -56,7 +57,7 @@ class Worktree:
         repo.config = self.origin.config
         repo.private.mkdir(mode=0o700, exist_ok=True)
         self.checkout, self.guard = Checkout(repo), Guard(repo, shared=False)
-        if not self.checkout.real_index.exists():
+        if not self.checkout.real_index.path.exists():
             self.is_new = True
             await self._fill()
         return repo
@@ -92,7 +93,7 @@ class Worktree:
         await worktrees.reset(repo)
         await worktrees.fill_submodules(origin.root, repo)
         await worktrees.copy_hooks(origin, repo)
-        (repo.private / "furnished").unlink(missing_ok=True)
+        forget_furnished(repo)
         for pattern in self.furnishing.copy:
             paths = to_copy(origin.root, pattern)
             tracked = await repo.names("--literal-pathspecs", "ls-files", "-z", "--", *paths) if paths else []
@@ -102,7 +103,7 @@ class Worktree:
                 await asyncio.to_thread(worktrees.copy, origin.root, self.path, paths)
             except OSError as error:
                 raise Trouble(f"copy failed for {pattern!r}: {error}") from error
-        await self.checkout.note_furnished(self.checkout.real_index)
+        await note_furnished(repo, self.checkout.real_index.path)
 
     async def needs_setup(self) -> bool:
         """At first, and again whenever a list of dependencies has changed."""

@@ -1,14 +1,10 @@
 """Snapshots of one working tree, taken and put back through private indexes.
 
-Git replaces an index by rename, so a hard link to one is a free copy that keeps its timestamps.
-Whatever an agent does to the real index cannot reach ours.
-
 A snapshot holds every file that is not ignored. *Loose* files are those that differed from HEAD
 when the step began, such as the user's untracked notes. They are in the snapshot, so that an edit
 to them is seen and can be undone, and are left out of the commit unless the step touched them.
 """
 
-import asyncio
 import os
 import stat
 import time
@@ -20,7 +16,9 @@ from msgspec.structs import replace
 
 from treadle.git import hidden, own_output
 from treadle.git.exposed import Exposure
+from treadle.git.furnished import furnished, note_furnished
 from treadle.git.ignore import caches_in, write_excludes
+from treadle.git.indexes import RealIndex, edit, link
 from treadle.git.repo import GITLINK, Change, Entry, Repo
 from treadle.plan.errors import Trouble
 from treadle.process.pool import both
@@ -75,11 +73,10 @@ class Checkout:
         self.carried: set[str] = set()
         #: The permissions of loose files, of which git knows only one bit.
         self._modes: dict[str, int] = {}
-        self.real_index = repo.git_dir / "index"
+        self.real_index = RealIndex(repo)
         self._base, self._work, self._scratch, self._excludes, self.staged_index = (
             repo.private / name for name in ("base", "work", "scratch", "excludes", "staged")
         )
-        self._published: tuple[int, int] | None = None
 
     async def start(self, status: Mapping[str, str] | None = None) -> None:
         """Take the working tree as it is for the base. `status` saves a scan, if it is at hand."""
@@ -91,8 +88,10 @@ class Checkout:
             *furnished(self.repo),
             *(p for p in untracked if p.endswith("/") or _size(self.repo.root / p) > LARGE),
         ]
-        tree = await self.repo.git("rev-parse", f"{head.commit}^{{tree}}")
-        flags, _ = await both(hidden.find(self.repo), self._exposure.note_ignored())
+        tree, (flags, _) = await both(
+            self.repo.git("rev-parse", f"{head.commit}^{{tree}}"),
+            both(hidden.find(self.repo), self._exposure.note_ignored()),
+        )
         self._set_base(Base(head.ref, head.commit, tree, time.time(), tuple(unseen), flags=flags))
         self._overlook_logs()
         await self._borrow_real_index(tree if status else None, flags)
@@ -108,7 +107,7 @@ class Checkout:
         """Take up the base of an unfinished step."""
         self._set_base(base)
         await self._borrow_real_index(base.tree, await hidden.find(self.repo))
-        self._published = None
+        self.real_index.distrust()
         await self._find_loose()
         self._note_modes()
         if own_output.files():
@@ -116,13 +115,13 @@ class Checkout:
             self._overlook_logs()
             if seen := [self.loose[path] for path in self.base.logs if path in self.loose]:
                 await self.absorb(Change(path, new, old) for path, old, new in seen)
-                _link(self._base, self._work)
+                link(self._base, self._work)
                 self.now = Snapshot(self.base.tree, [])
 
     async def scan(self, *, again: bool = False) -> Snapshot:
         """Look at the working tree. `again` builds on the last look, for after checks and hooks."""
         if not again:
-            _link(self._base, self._work)
+            link(self._base, self._work)
         excludes = ("-c", f"core.excludesFile={self._excludes}", "-c", "core.safecrlf=false")
         added = await self.repo.run(
             *excludes, "add", "--all", "--sparse", "--ignore-errors", index=self._work
@@ -143,7 +142,7 @@ class Checkout:
         if exposed:
             self.withheld.update(change.path for change in exposed)
             self.overlook(change.path for change in exposed)
-            await self._look(await self._edit(self._work, _old(exposed)), nested)
+            await self._look(await edit(self.repo, self._work, _old(exposed)), nested)
         return self.now
 
     def overlook(self, paths: Iterable[str]) -> None:
@@ -153,16 +152,7 @@ class Checkout:
 
     async def overlook_new(self) -> None:
         """Have every later step pass over the untracked files that have appeared since the last look."""
-        self.overlook(await self.note_furnished(self._work))
-
-    async def note_furnished(self, index: Path) -> list[str]:
-        """Record the files that are in the working tree, and neither in `index` nor ignored."""
-        args = ("ls-files", "-z", "--others", "--exclude-standard", "--directory", "--no-empty-directory")
-        known = furnished(self.repo)
-        new = [path for path in await self.repo.names(*args, index=index) if path not in known]
-        with (self.repo.private / "furnished").open("a", errors="surrogateescape") as file:
-            file.writelines(f"{path}\0" for path in new)
-        return new
+        self.overlook(await note_furnished(self.repo, self._work))
 
     async def edited_submodules(self) -> list[str]:
         """Straight after a scan, these are all that can differ from it."""
@@ -174,14 +164,14 @@ class Checkout:
 
     async def with_changes(self, changes: Iterable[Change]) -> str:
         """The last snapshot's tree with these changes made. The working tree is not touched."""
-        _link(self._work, self._scratch)
-        return await self._edit(self._scratch, {change.path: change.new for change in changes})
+        link(self._work, self._scratch)
+        return await edit(self.repo, self._scratch, {change.path: change.new for change in changes})
 
     async def revert(self, changes: Iterable[Change]) -> None:
         """Give these paths their old content, in the working tree. The rest stays as last seen."""
         if entries := _old(changes):
-            _link(self._work, self._scratch)
-            await self.show(await self._edit(self._scratch, entries))
+            link(self._work, self._scratch)
+            await self.show(await edit(self.repo, self._scratch, entries))
         for path in entries.keys() & self._modes.keys():
             mode = self._modes[path]
             if entries[path].mode == ("100755" if mode & stat.S_IXUSR else "100644"):
@@ -198,21 +188,21 @@ class Checkout:
     async def stage(self) -> str:
         """The tree to commit: HEAD with the step's changes. `staged_index` then holds it."""
         touched = {change.path for change in self.now.changes}
-        _link(self._work, self.staged_index)
+        link(self._work, self.staged_index)
         untouched = _old(change for path, change in self.loose.items() if path not in touched)
-        return await self._edit(self.staged_index, untouched) if untouched else self.now.tree
+        return await edit(self.repo, self.staged_index, untouched) if untouched else self.now.tree
 
     async def before(self) -> str | None:
         """If the step touched loose files, a tree of HEAD with those as they were."""
         if not any(change.path in self.loose for change in self.now.changes):
             return None
         await self.stage()
-        _link(self.staged_index, self._scratch)
-        return await self._edit(self._scratch, _old(self.now.changes))
+        link(self.staged_index, self._scratch)
+        return await edit(self.repo, self._scratch, _old(self.now.changes))
 
     async def absorb(self, changes: Iterable[Change], head: str | None = None) -> None:
         """Make changes part of the base, since they are not the step's; `head` may have them."""
-        tree = await self._edit(self._base, {change.path: change.new for change in changes})
+        tree = await edit(self.repo, self._base, {change.path: change.new for change in changes})
         self.base = replace(self.base, tree=tree, head=head or self.base.head)
         await self._find_loose()
         self.now = replace(self.now, changes=await self.repo.changes(tree, self.now.tree))
@@ -226,7 +216,7 @@ class Checkout:
         if committed:
             for change in self.now.changes:
                 self.loose.pop(change.path, None)
-        _link(self._work, self._base)
+        link(self._work, self._base)
         self.base = replace(self.base, head=head, tree=self.now.tree, began=time.time())
         self.now = Snapshot(self.now.tree, [])
         self.withheld, self.unignored = set(), set()
@@ -237,40 +227,23 @@ class Checkout:
         self.advance(head, committed=False)
         await self._find_loose()
 
-    async def publish(self, index: Path) -> None:
-        """Make one of our indexes the real one, taking git's lock as git would."""
-        if self.base.flags:
-            plain, index = index, self.repo.private / "flagged"
-            _link(plain, index)
-            await hidden.set_flags(self.repo, index, self.base.flags, on=True)
-        lock = self.real_index.with_name("index.lock")
-        for _ in range(50):
-            try:
-                os.link(index, lock)
-                break
-            except FileExistsError:  # an editor's `git status` holds it for a moment
-                await asyncio.sleep(0.1)
-        else:
-            raise Trouble(f"{lock} is in the way; if no git command is running there, delete it")
-        if self.real_index.exists() and lock.samefile(self.real_index):
-            lock.unlink()  # a rename onto the same file would do nothing, and leave the lock
-        else:
-            lock.rename(self.real_index)
-        self._published = self._stamp()
+    async def publish(self) -> None:
+        """Make the staged index the real one."""
+        await self.real_index.replace(self.staged_index, self.base.flags)
 
     async def show_staged(self) -> None:
         """Have programs that ask git see the tree to commit. `unstage` undoes it."""
         await self.stage()
-        await self.publish(self.staged_index)
-        self._published = None
+        await self.publish()
+        self.real_index.distrust()
 
     async def unstage(self, *, always: bool = False) -> None:
         """Drop what an agent staged or hid in the real index. The working tree keeps it all."""
-        if always or self._published != self._stamp():
-            _link(self._base, self._scratch)
+        if always or not self.real_index.is_as_left():
+            link(self._base, self._scratch)
             if self.loose:
-                await self._edit(self._scratch, _old(self.loose.values()))
-            await self.publish(self._scratch)
+                await edit(self.repo, self._scratch, _old(self.loose.values()))
+            await self.real_index.replace(self._scratch, self.base.flags)
 
     def _note_modes(self) -> None:
         files = {path: self.repo.root / path for path in self.loose}
@@ -281,10 +254,6 @@ class Checkout:
             self.base = replace(self.base, logs=(*self.base.logs, *new))
             self.overlook(new)
 
-    def _stamp(self) -> tuple[int, int]:
-        status = self.real_index.stat() if self.real_index.exists() else None
-        return (status.st_ino, status.st_mtime_ns) if status else (0, 0)
-
     def _set_base(self, base: Base) -> None:
         self.base = base
         self.now = Snapshot(base.tree, [])
@@ -292,14 +261,11 @@ class Checkout:
 
     async def _borrow_real_index(self, tree: str | None, flags: hidden.Hidden) -> None:
         """Start from the real index, for what it knows of the files' timestamps."""
-        self._published = self._stamp()
-        self._base.unlink(missing_ok=True)
-        if self.real_index.exists():
-            os.link(self.real_index, self._base)
+        self.real_index.lend(self._base)
         if tree or not self._base.exists():
             await self.repo.git("read-tree", "--reset", "-i", tree or self.base.tree, index=self._base)
         await hidden.set_flags(self.repo, self._base, flags, on=False)
-        _link(self._base, self._work)
+        link(self._base, self._work)
 
     async def _find_loose(self) -> None:
         self.loose = {
@@ -313,17 +279,6 @@ class Checkout:
         self.now = snapshot
         self.stirred.update(change.path for change in snapshot.changes)
 
-    async def _edit(self, index: Path, entries: Mapping[str, Entry]) -> str:
-        lines = "".join(f"{entry.mode} {entry.oid}\t{path}\0" for path, entry in entries.items())
-        await self.repo.git("update-index", "-z", "--index-info", stdin=lines, index=index)
-        return await self.repo.git("write-tree", index=index)
-
-
-def furnished(repo: Repo) -> list[str]:
-    """The untracked paths that `copy` and `setup` have put in a worktree."""
-    record = repo.private / "furnished"
-    return record.read_text(errors="surrogateescape").split("\0")[:-1] if record.exists() else []
-
 
 def _old(changes: Iterable[Change]) -> dict[str, Entry]:
     return {change.path: change.old for change in changes}
@@ -331,8 +286,3 @@ def _old(changes: Iterable[Change]) -> dict[str, Entry]:
 
 def _size(path: Path) -> int:
     return path.lstat().st_size if os.path.lexists(path) else 0
-
-
-def _link(source: Path, target: Path) -> None:
-    target.unlink(missing_ok=True)
-    os.link(source, target)

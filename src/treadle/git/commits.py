@@ -2,7 +2,8 @@
 
 from typing import NamedTuple
 
-from treadle.git.repo import Mark, Repo, marks
+from treadle.git.marks import Mark, marks
+from treadle.git.repo import Repo
 
 
 class Commit(NamedTuple):

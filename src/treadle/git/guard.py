@@ -22,7 +22,7 @@ from treadle.git.repo import Repo, config_entries
 from treadle.journal.home import home, make_home
 from treadle.plan.digest import digest
 
-_RUNS_CODE = re.compile(
+_RUNS_CODE = (
     r"core\.(hookspath|fsmonitor|sshcommand|editor|pager|askpass|gitproxy|worktree|attributesfile"
     r"|excludesfile|alternaterefscommand)|commit\.gpgsign|sequence\.editor|interactive\.difffilter"
     r"|(filter|alias|pager|hook|gpg|include|includeif|credential|difftool|mergetool)\..*"
@@ -151,7 +151,7 @@ class Guard:
         done = await self.repo.run(*args, stdin=os.fsdecode(config))
         found: dict[str, list[str]] = {}
         for key, value in config_entries(os.fsdecode(done.out)):
-            if _RUNS_CODE.fullmatch(key):
+            if re.fullmatch(_RUNS_CODE, key):
                 found.setdefault(key, []).append(value)
         return None if done.status else found
 

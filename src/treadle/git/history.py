@@ -3,6 +3,7 @@
 from itertools import takewhile
 from typing import NamedTuple
 
+from treadle.git.marks import agent_mark
 from treadle.git.repo import Repo
 
 
@@ -11,11 +12,6 @@ class Moves(NamedTuple):
     theirs: str
     #: Why the agent's commits cannot be taken off the branch.
     tangle: str | None = None
-
-
-def agent_mark(run: str) -> str:
-    """The `GIT_REFLOG_ACTION` of an agent, and of the checks and hooks that may run its code."""
-    return f"treadle {run} agent"
 
 
 async def untangle(repo: Repo, ref: str, old: str, tip: str, run: str) -> Moves:

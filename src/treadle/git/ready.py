@@ -7,6 +7,7 @@ from pathlib import Path
 
 from treadle.git.repo import Head, Repo
 from treadle.plan.errors import Problem
+from treadle.process.pool import both
 
 OLDEST_GIT = (2, 38)
 _UNFINISHED = {
@@ -20,21 +21,20 @@ _UNFINISHED = {
 
 async def problems(repo: Repo, head: Head | None, in_use: bool) -> list[Problem]:
     """Without `in_use`, the run only branches off from this checkout."""
-    found = too_old(await repo.git("version"))
+    # Git would otherwise make an address up from the host's name.
+    strict = () if "EMAIL" in os.environ else ("-c", "user.useConfigOnly=true")
+    identities = both(*(repo.run(*strict, "var", f"GIT_{who}_IDENT") for who in ("AUTHOR", "COMMITTER")))
+    version, (author, committer) = await both(repo.git("version"), identities)
+    found = too_old(version)
     if head:
         found += _lock_problems(repo, head.ref) if in_use else []
     else:
         await repo.git("rev-parse", "--git-dir")  # where git cannot use the repository at all, it says why
         hint = 'make one: git commit --allow-empty -m "Start"'
         found.append(Problem(f"the repository {repo.root} has no first commit", hint))
-    for who in ("GIT_AUTHOR_IDENT", "GIT_COMMITTER_IDENT"):
-        # Git would otherwise make an address up from the host's name.
-        strict = () if "EMAIL" in os.environ else ("-c", "user.useConfigOnly=true")
-        if (await repo.run(*strict, "var", who)).status:
-            hint = (
-                'set it: git config --global user.name "Your Name" && git config --global user.email ADDRESS'
-            )
-            found.append(Problem("git has no identity to commit with", hint))
+    if author.status or committer.status:
+        hint = 'set it: git config --global user.name "Your Name" && git config --global user.email ADDRESS'
+        found.append(Problem("git has no identity to commit with", hint))
     if in_use and (what := unfinished(repo)):
         found.append(Problem(f"a {what} is under way in {repo.root}", f"finish it, or: git {what} --abort"))
     return found

@@ -9,6 +9,7 @@ from typing import NamedTuple, Self
 
 from treadle.git import own_output
 from treadle.git.locate import common_dir, git_dir, private_dir
+from treadle.git.marks import marks
 from treadle.plan.errors import Trouble
 from treadle.process.pool import Done, Job, Pool, both
 
@@ -198,22 +199,6 @@ class Repo:
                 if mark.run == run:
                     found.setdefault(mark.step, []).insert(0, text.partition("\n")[0])
         return found
-
-
-class Mark(NamedTuple):
-    """The trailers of one step. A squashed commit has several steps'."""
-
-    run: str
-    step: str
-    proof: str
-
-    def __str__(self) -> str:
-        return f"Treadle-Run: {self.run}\nTreadle-Step: {self.step}\nTreadle-Proof: {self.proof}\n"
-
-
-def marks(message: str) -> list[Mark]:
-    pattern = r"(?m)^ *Treadle-Run: (\S+)\n *Treadle-Step: (.+)\n *Treadle-Proof: (\S+)"
-    return [Mark(*found) for found in re.findall(pattern, message)]
 
 
 def config_entries(listing: str) -> list[tuple[str, str]]:

@@ -1,7 +1,8 @@
 """The keeper: a small process that runs one job at a time, and leaves nothing of it behind.
 
-It is started as a script, in a session of its own, with a socket as its standard input. The
-socket closes when the runner dies, however it dies, and the keeper then ends the job.
+Python takes longer to start than git takes to run, so this script is started once for a pool, and forks
+a keeper for each socket that it is sent. A keeper has a session of its own. Its socket closes when the
+runner dies, however it dies, and the keeper then ends the job.
 
 A request is a length with descriptors attached (standard input, output and error, then locks to
 hold meanwhile), followed by the job. A length of -N asks for the running job to end, within N ms.
@@ -15,6 +16,7 @@ import select
 import signal
 import sys
 import time
+from contextlib import suppress
 
 GRACE = 5.0  # for SIGKILL to work
 SHORT_GRACE = 0.5  # from SIGTERM to SIGKILL, once the job's first process or the runner is gone
@@ -33,19 +35,41 @@ def spared(argv: list[str]) -> bool:
     return program == "gpg-agent" or argv[-2:] in (["-m", DETACHED_RUNNER], ["-m", QUEUE_RUNNER])
 
 
-def become_subreaper() -> bool:
-    """Have orphans handed to us, where the system can."""
-    if sys.platform != "linux" or os.environ.get("TREADLE_NO_SUBREAPER"):
-        return False
+def receive(channel: _socket.socket) -> tuple[bytes, list[int]]:
+    """A header, which is empty once the runner is gone, and the descriptors that came with it."""
+    header, attached, _, _ = channel.recvmsg(4, 1024)
+    fds = [fd for _, _, data in attached for fd in memoryview(data).cast("i")]
+    for fd in fds:
+        os.set_inheritable(fd, False)
+    return header, fds
+
+
+def breed() -> None:
+    """Fork keepers until the pool closes, and then wait for them to end."""
     import ctypes
 
-    return bool(ctypes.CDLL(None).prctl(PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0) == 0)
+    can_adopt = sys.platform == "linux" and not os.environ.get("TREADLE_NO_SUBREAPER")
+    prctl = ctypes.CDLL(None).prctl if can_adopt else None
+    for number in IGNORED:
+        signal.signal(number, signal.SIG_IGN)
+    channel = _socket.socket(fileno=0)
+    while fds := receive(channel)[1]:
+        if not os.fork():
+            os.dup2(fds[0], 0)
+            os.close(fds[0])
+            os.setsid()
+            Keeper(channel, bool(prctl and prctl(PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0) == 0)).serve()
+            return
+        os.close(fds[0])
+    with suppress(ChildProcessError):
+        while True:
+            os.wait()
 
 
 class Keeper:
-    def __init__(self) -> None:
-        self.channel = _socket.socket(fileno=0)
-        self.subreaper = become_subreaper()
+    def __init__(self, channel: _socket.socket, subreaper: bool) -> None:
+        """A `subreaper` has orphans handed to it."""
+        self.channel, self.subreaper = channel, subreaper
         # Without a subreaper, descendants are found by this name in their environment.
         self.mark = f"TREADLE_KEEPER_{os.urandom(6).hex()}"
         self.pid = 0
@@ -54,18 +78,13 @@ class Keeper:
         os.set_blocking(ring, False)
         signal.set_wakeup_fd(ring)
         signal.signal(signal.SIGCHLD, lambda *_: None)
-        for number in IGNORED:
-            signal.signal(number, signal.SIG_IGN)
 
     def serve(self) -> None:
         while True:
-            header, attached, _, _ = self.channel.recvmsg(4, 1024)
-            fds = [fd for _, _, data in attached for fd in memoryview(data).cast("i")]
+            header, fds = receive(self.channel)
             if not header:
                 return
             if (size := int.from_bytes(header, signed=True)) > 0:
-                for fd in fds:
-                    os.set_inheritable(fd, False)
                 reply = self.run(fds, *marshal.loads(self.channel.recv(size, _socket.MSG_WAITALL)))
                 for fd in fds:
                     os.close(fd)
@@ -88,12 +107,10 @@ class Keeper:
                 grace = -int.from_bytes(asked, signed=True) / 1000 if asked else SHORT_GRACE
                 break
         if mode == "linger" and self.status is not None:
-            try:
+            with suppress(OSError):
                 self.channel.sendall(marshal.dumps(self.status))
                 while self.channel.recv(4):
                     pass
-            except OSError:
-                pass
         if mode != "finish" and (self.reap() or not self.subreaper):
             self.end_all(grace)
         assert self.status is not None
@@ -138,10 +155,8 @@ class Keeper:
             for pid in alive:
                 if late or pid not in asked:
                     asked.add(pid)
-                    try:
+                    with suppress(ProcessLookupError, PermissionError):
                         os.kill(pid, signal.SIGKILL if late else signal.SIGTERM)
-                    except (ProcessLookupError, PermissionError):
-                        continue
             if time.monotonic() > deadline + GRACE and self.status is not None:
                 return  # what is left belongs to another user, or is stuck in the kernel
             self.wait([], 0.02)
@@ -161,13 +176,11 @@ class Keeper:
         alive = []
         while todo:
             process = todo.pop()
-            try:
+            with suppress(psutil.Error):
                 if process.status() != psutil.STATUS_ZOMBIE:
                     if process.pid != self.pid and spared(process.cmdline()):
                         continue
                     alive.append(process.pid)
-            except psutil.Error:
-                pass
             todo += children.pop(process.pid, [])
         return alive
 
@@ -175,6 +188,6 @@ class Keeper:
 if __name__ == "__main__":
     sys.path += sys.argv[1:]  # where psutil is: the keeper starts without `site`, for speed
     try:
-        Keeper().serve()
+        breed()
     finally:
         os._exit(0)

@@ -49,11 +49,10 @@ class Talk(NamedTuple):
     status: asyncio.Task[int]
 
 
-class _Keeper:
+class _Breeder:
+    """The process that forks a pool's keepers, and that ends when the last of them has."""
+
     def __init__(self) -> None:
-        self.alive = True
-        #: Standard input, output and error, for one job after another.
-        self.files = [tempfile.TemporaryFile() for _ in range(3)]  # noqa: SIM115
         self.channel, theirs = socket.socketpair()
         psutil = find_spec("psutil")
         assert psutil and psutil.origin
@@ -67,6 +66,16 @@ class _Keeper:
                 cwd="/",
                 start_new_session=True,
             )
+
+
+class _Keeper:
+    def __init__(self, breeder: _Breeder) -> None:
+        self.alive = True
+        #: Standard input, output and error, for one job after another.
+        self.files = [tempfile.TemporaryFile() for _ in range(3)]  # noqa: SIM115
+        self.channel, theirs = socket.socketpair()
+        with theirs:
+            socket.send_fds(breeder.channel, [b"fork"], [theirs.fileno()])
 
     async def run(self, request: bytes, fds: list[int]) -> bytes:
         """The keeper's reply. If cancelled, this still waits until the job is gone."""
@@ -92,7 +101,7 @@ class _Keeper:
 
 
 class Pool:
-    """A keeper costs more to start than most git commands do to run, so keepers are reused."""
+    """Keepers are made as they are needed, and reused."""
 
     #: The seconds that a cancelled job gets between SIGTERM and SIGKILL.
     grace = 5.0
@@ -101,11 +110,12 @@ class Pool:
         self.env = {name: value for name, value in os.environ.items() if name not in _GIT_LOCATION}
         #: Locks that a keeper holds for as long as anything of its job is left.
         self.locks: list[int] = []
+        self._breeders: list[_Breeder] = []
         self._all: list[_Keeper] = []
         self._idle: list[_Keeper] = []
 
     def __enter__(self) -> Self:
-        self._idle += [self._hire(), self._hire()]  # they start up while we do
+        self._idle += [self._hire()]  # it starts up while we do
         return self
 
     def __exit__(self, *_: object) -> None:
@@ -114,11 +124,13 @@ class Pool:
     def close(self) -> None:
         for keeper in self._all:
             keeper.channel.close()
-        for keeper in self._all:
-            keeper.process.wait()
             for file in keeper.files:
                 file.close()
-        self._all, self._idle = [], []
+        for breeder in self._breeders:
+            breeder.channel.close()
+            breeder.process.wait()
+        for shared in (self._breeders, self._all, self._idle):  # with the pool's copies
+            shared.clear()
 
     async def finish(self, job: Job) -> Done:
         """Run a job that must never be cut short. Files, unlike pipes, outlive the runner."""
@@ -185,7 +197,9 @@ class Pool:
                 self._idle.append(keeper)
 
     def _hire(self) -> _Keeper:
-        self._all.append(_Keeper())
+        if not self._breeders or self._breeders[-1].process.poll() is not None:
+            self._breeders.append(_Breeder())
+        self._all.append(_Keeper(self._breeders[-1]))
         return self._all[-1]
 
     async def _run(self, keeper: _Keeper, job: Job, fds: list[int], mode: str) -> int:

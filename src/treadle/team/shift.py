@@ -8,7 +8,8 @@ from treadle.engine.continuation import Start
 from treadle.engine.runner import execute
 from treadle.formats.assignment import branch_of, task_plan
 from treadle.formats.workers import Roster, read_roster
-from treadle.git.repo import Repo, marks
+from treadle.git.marks import marks
+from treadle.git.repo import Repo
 from treadle.journal import queries, tasks
 from treadle.journal.desk import Desk
 from treadle.journal.queue import Item
