@@ -158,5 +158,6 @@ def test_a_run_outlives_the_process_that_makes_its_keepers(project):
     project.wait_for("working")
     [breeder] = psutil.Process(runner.pid).children()
     breeder.kill()
+    eventually(lambda: breeder.status() == psutil.STATUS_ZOMBIE)
     (project.outside / "go").touch()
     assert project.finish(runner, 0).states == ["passed"] * 5
