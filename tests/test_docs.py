@@ -19,6 +19,7 @@ pytest_plugins = ["inprocess"]
 ROOT = Path(__file__).parents[1]
 PAGES = sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/*.md"), ROOT / "examples/README.md"])
 FENCE = r"(?ms)^```(\w*)\n(.*?)^```"
+NAMED = r"(?:#|<!--) (\S+)(?: -->)?\n"
 #: For the placeholders that a parser would not take as they are.
 SAMPLES = {
     "N": "1",
@@ -39,11 +40,16 @@ def blocks(page, *languages):
     return [text for kind, text in re.findall(FENCE, (ROOT / "docs" / page).read_text()) if kind in languages]
 
 
+def write_named(project, texts, edit=str):
+    """Save each example that starts with its file's name."""
+    for text in texts:
+        if named := re.match(NAMED, text):
+            project.write(named[1].replace("~", project.env["HOME"]), edit(text[named.end() :]))
+
+
 def test_the_guide_works_as_it_is_written(project):
     project.commit({"tests/test_nothing.py": "def test_nothing(): pass\n"})
-    for block in blocks("guide.md", "yaml", "markdown"):
-        name, text = block.split("\n", 1)
-        project.write(name.split()[1], text)
+    write_named(project, blocks("guide.md", "yaml", "markdown"))
     project.does("slugify", """echo 'def slugify(t): return "-".join(t.lower().split())' > slug.py""")
     project.does("document", "echo slugify >> README.md")
     for line in "".join(blocks("guide.md", "sh")).splitlines():
@@ -131,7 +137,7 @@ def test_every_example_of_a_file_loads(here, page):
     plans = {"plan"}
     here.step("0-first")
     for number, text in enumerate(blocks(page, "yaml", "markdown"), 1):
-        if named := re.match(r"(?:#|<!--) (\S+)(?: -->)?\n", text):
+        if named := re.match(NAMED, text):
             path, text = named[1].replace("~", here.env["HOME"]), text[named.end() :]
         elif re.search(r"(?m)^stages:", text):
             plans.add(path := f"{number}.yaml")
