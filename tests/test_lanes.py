@@ -175,7 +175,7 @@ def test_a_failing_setup_is_named_and_spends_no_repair(project):
     project.step("10-a", verify="true")
     run = project.run("-j", "2", code=1)
     assert "setup failed" in run.json["reason"] and "no network" in run.step()["failed_checks"][0]["output"]
-    assert run.attempts() == []
+    assert run.attempts() == [] and run.step()["failure_report"]["category"] == "environment-capability"
     (project.outside / "ok").touch()
     assert project.run("-j", "2").attempts() == [("run", "passed", None)]
 

@@ -351,6 +351,6 @@ def test_each_commit_has_its_tick_and_an_agents_edit_is_put_back(project):
     assert (project.root / "TODO.md").read_bytes() == saved(ticked)
     assert project.git("show", done.err.partition("kept under ")[2].partition(")")[0]) == "- [x] all"
     project.commit({"TODO.md": "- [ ] Four\n" + ticked})
-    project.does("four", "sed -i s/Four/Five/ TODO.md")
+    project.does("four", "sed -i.bak s/Four/Five/ TODO.md; rm TODO.md.bak")
     assert "changed nothing" in run(project, "TODO.md", code=1).step("four")["reason"]
     assert project.calls == ["one", "three", "four"] and project.dirt == []

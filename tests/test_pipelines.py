@@ -244,6 +244,7 @@ def test_local_from_instructions_to_land(pipes):
     pipes.stage("implement", "echo BUG > hello.txt; mkdir __pycache__; touch __pycache__/x.pyc")
     pipes.stage("review-code", 'echo "No findings." > "$A/review-code-cmd.md"')
     pipes.stage("verify", "echo hello > hello.txt")
+    assert "\nreview-code " in pipes.treadle("artifacts", "local").out
     assert "--plan or --instructions" in pipes.treadle("launch", "local", "--agent=cmd:agent", code=2).err
     out = pipes.treadle("launch", "local", "-c", HOSTILE, "--agent=cmd:agent", "--wait", "--print-id-only")
     run = pipes.treadle(out.out.strip(), "--json")
@@ -251,12 +252,15 @@ def test_local_from_instructions_to_land(pipes):
     assert "No findings." in pipes.sent("address-code") and "grep -rq BUG" in pipes.sent("verify")
     assert (run.json["description"], run.step("verify")["proof"]) == ("Greet people", "checked")
     assert "warning" not in pipes.treadle("events").out
+    assert "2 with no proof, 2 by others" in pipes.treadle("audit", run.json["branch"]).out
     assert "you are in it" in pipes.treadle("land", code=2, cwd=run.json["workdir"]).err
     pipes.commit({"other.md": "x"})
     assert "--squash" in pipes.treadle("land", code=1).err
     pipes.treadle("land", "--squash")
     assert pipes.files() == ["hello.txt"] and pipes.git("log", "-1", "--format=%s") == "feat: Greet people"
     assert not Path(run.json["workdir"]).exists() and "No run matches" in pipes.treadle().out
+    *before, squashed = pipes.treadle("audit", "--json").json
+    assert {one["run"] for one in before} == {None} and squashed["run"] == run.json["id"]
 
 
 def test_a_graft_a_command_that_leaves_the_branch_and_a_land_block(pipes):

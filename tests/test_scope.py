@@ -7,8 +7,10 @@ import sys
 import pytest
 
 ODD_NAMES = ["docs/[id].md", 'docs/a"b.md', "docs/größe 1.md"]
+any_bytes = pytest.mark.skipif(sys.platform == "darwin", reason="APFS takes only UTF-8 names")
 
 
+@any_bytes
 def test_odd_names_are_in_scope_and_committed_exactly(project):
     does = "mkdir docs; " + "; ".join(f"echo x > '{name}'" for name in ODD_NAMES)
     project.step(
@@ -21,6 +23,7 @@ def test_odd_names_are_in_scope_and_committed_exactly(project):
     assert project.files() == [*ODD_NAMES, os.fsdecode(b"docs/l\xe9\nn")]
 
 
+@any_bytes
 def test_a_stray_with_a_name_that_is_not_utf8_is_reported(project):
     project.step("10-a", """echo x > "$(printf 'l\\351')" """, allowed_paths=["docs/**"])
     assert "outside allowed_paths" in project.run(code=1).json["reason"]

@@ -42,5 +42,9 @@ def artifacts(run: StrPath | None = None, *, repo: StrPath | None = None) -> lis
     plan = load(word, repo=repo) if repo else load(word)
     assert plan.flow
     given = [Artifact(key, one.uri, None, None) for key, one in plan.flow.inputs.items()]
-    writes = ((step.id, write) for step in plan.steps if step.wiring for write in step.wiring.writes)
-    return given + [Artifact(write.key, write.uri, None, stage) for stage, write in writes]
+    return given + [
+        Artifact(write.key.replace("{name}", step.wiring.name), write.uri, None, step.id)
+        for step in plan.steps
+        if step.wiring
+        for write in step.wiring.writes
+    ]

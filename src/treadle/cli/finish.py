@@ -89,7 +89,8 @@ def audit_command(argv: list[str]) -> int:
             one.approval and f"approval {one.approval}",
             "rewritten" if one.rewritten else None,
         ]
-        proof = ", ".join(filter(None, notes)) or "NOT MADE BY TREADLE"
+        unproven = f"no proof: made by run {one.run}" if one.run else "NOT MADE BY TREADLE"
+        proof = ", ".join(filter(None, notes)) or unproven
         rows.append(
             [
                 one.commit[:10],
@@ -105,8 +106,11 @@ def audit_command(argv: list[str]) -> int:
             output.lines(["", f"{one.commit[:10]} {one.step}: {check.check}", *indented(check.output)])
     proofs = [one.proof for one in found]
     counts = [f"{proofs.count(proof)} {proof}" for proof in ("checked", "edited-checks", "claimed")]
+    others = sum(one.run is None for one in found)
+    unproved = proofs.count(None) - others
     counts += [
-        f"{proofs.count(None)} by others",
+        *([f"{unproved} with no proof"] if unproved else []),
+        f"{others} by others",
         *([f"{len(failed)} failed the recheck"] if args.recheck else []),
     ]
     output.lines(["", ", ".join(counts)])

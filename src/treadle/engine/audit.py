@@ -10,7 +10,7 @@ from treadle.engine.scratch import places_of, scratch_worktree
 from treadle.engine.verify import CheckResult
 from treadle.git.commits import Commit, commits
 from treadle.git.repo import Mark, Repo
-from treadle.journal import queries
+from treadle.journal import flows, queries
 from treadle.plan.errors import Problem, Refused
 from treadle.plan.model import Check, Furnishing, Plan
 from treadle.process.secrets import Secrets
@@ -22,9 +22,10 @@ RECENT = 100
 class Audited(NamedTuple):
     commit: str
     subject: str
-    #: `None` where treadle did not make the commit. A squashed one is listed once for each step.
+    #: `None` where no run made the commit. A squashed one is listed once for each step with trailers.
     run: str | None = None
     step: str | None = None
+    #: `None` also where a pipeline made the commit.
     proof: str | None = None
     #: Whether this machine's journal knows the step under another commit: it was rebased or amended.
     rewritten: bool = False
@@ -47,15 +48,16 @@ async def audit(
     listed = await commits(repo, span or "HEAD", options=() if span else (f"-n{RECENT}",))
     secrets = Secrets(os.environ)
     found = [(commit, mark) for commit in listed for mark in list[Mark | None](commit.marks) or [None]]
+    makers = flows.own_commits(db)
     if furnishing is None:
-        return [_entry(db, commit, mark) for commit, mark in found]
+        return [_entry(db, commit, mark, makers) for commit, mark in found]
     checks = {mark: _checks(db, mark, plan, secrets) for _, mark in found if mark}
     if plan and checks and not any(known is not None for known in checks.values()):
         raise Refused(Problem(f"none of these commits is of a step in {' '.join(plan.paths)}"))
     entries = []
     async with scratch_worktree(repo, furnishing, secrets) as scratch:
         for commit, mark in found:
-            entry = _entry(db, commit, mark)
+            entry = _entry(db, commit, mark, makers)
             if mark and (own := checks[mark]) is not None:
                 own = own if len(commit.marks) == 1 else lasting(own)
                 row = queries.run_row(db, mark.run)
@@ -87,9 +89,11 @@ def _checks(db: Connection, mark: Mark, plan: Plan | None, secrets: Secrets) -> 
     return checks
 
 
-def _entry(db: Connection, commit: Commit, mark: Mark | None) -> Audited:
+def _entry(
+    db: Connection, commit: Commit, mark: Mark | None, makers: dict[str, tuple[str, str | None]]
+) -> Audited:
     if mark is None:
-        return Audited(commit.id, commit.subject)
+        return Audited(commit.id, commit.subject, *makers.get(commit.id, (None, None)))
     row = queries.step_row(db, mark.run, mark.step)
     asked = row and queries.approval(row)
     landed = (one for landing in recorded_landings(db, mark.run, mark.step) for one in landing.commits)

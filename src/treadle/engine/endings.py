@@ -27,7 +27,8 @@ _CATEGORIES = {
         ("provider_capacity", "overloaded", "usage_limit", "provider_rate_limit"), "model-capacity"
     ),
     **dict.fromkeys(
-        ("fault", "provider_auth_claim", "unknown_model", "quota", "cannot_start"), "environment-capability"
+        ("fault", "setup", "provider_auth_claim", "unknown_model", "quota", "cannot_start"),
+        "environment-capability",
     ),
     "user_cancelled": "cancellation",
 }

@@ -15,7 +15,7 @@ from treadle.git.commits import Commit, commits, has_own_changes, is_stranded
 from treadle.git.hooks import Refusal, hooked_message, make_commit
 from treadle.git.repo import Repo
 from treadle.git.trunk import fast_forward
-from treadle.journal import home, queries
+from treadle.journal import flows, home, queries
 from treadle.journal.recorder import Recorder
 from treadle.plan.errors import Problem, Refused, some
 from treadle.plan.model import Furnishing
@@ -106,6 +106,7 @@ class Homecoming:
             new = await make_commit(repo, await self._merged(base, tip, theirs, "the run"), tip, message)
             if not ahead or not ours <= gate.checked:
                 await gate.whole(new, hook=True)
+            self.journal.mark(flows.SQUASHED, commit=new)
             return new
         if ahead:
             new = theirs

@@ -6,6 +6,8 @@ from sqlite3 import Connection
 from typing import Any, NamedTuple
 
 _PULL_REQUEST = re.compile(r"(?:gh|opaque)://pr/([0-9]+)")
+#: The mark that names the commit into which `land` squashed a run. No stage has this address.
+SQUASHED = "/squashed"
 
 
 class Binding(NamedTuple):
@@ -29,3 +31,11 @@ def pull_requests(db: Connection, run: str) -> list[int]:
 def mark(db: Connection, run: str, address: str) -> dict[str, Any]:
     row = db.execute("SELECT value FROM marks WHERE run = ? AND address = ?", (run, address)).fetchone()
     return dict(json.loads(row[0])) if row else {}
+
+
+def own_commits(db: Connection) -> dict[str, tuple[str, str | None]]:
+    """The run and the step of each commit that a pipeline made. A squashed run's has no step."""
+    query = """SELECT one.value, run, steps.id FROM runs JOIN steps ON run = runs.id,
+        json_each(commits) AS one WHERE pipeline NOT NULL
+        UNION ALL SELECT json_extract(value, '$.commit'), run, NULL FROM marks WHERE address = ?"""
+    return {commit: (run, step) for commit, run, step in db.execute(query, (SQUASHED,))}
