@@ -296,3 +296,10 @@ def test_what_has_passed_still_counts_under_another_default_repository(packet):
     step = packet.run().step()
     assert (step["state"], step["commits"], step["attempts"]) == ("passed", first, [])
     assert "01: passed" in packet.treadle("verify", "1").out
+
+
+def test_a_prompt_that_is_only_checked_again_keeps_its_commit(packet):
+    packet.prompt("01", verify={"files_exist": "01.txt"})
+    commits = packet.run().step("01")["commits"]
+    assert packet.run("--all", "--verify-first").step("01")["commits"] == commits != []
+    assert packet.site.calls == ["01"] and "+++ b/01.txt" in packet.site.treadle("diff").out
