@@ -22,8 +22,16 @@ lint: $(VENV)/installed-dev
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-bench: $(VENV)/installed
-	$(BIN)/python benchmarks/speed.py
+# An ordinary install with compiled bytecode, as users have. `make bench ROWS=--help` lists the rows.
+BENCH_VENV ?= .cache/bench
+bench: $(BENCH_VENV)/installed
+	$(BENCH_VENV)/bin/pip install --quiet --no-deps --force-reinstall .
+	$(BENCH_VENV)/bin/python benchmarks $(ROWS)
+
+$(BENCH_VENV)/installed: pyproject.toml
+	$(PYTHON) -m venv $(BENCH_VENV)
+	$(BENCH_VENV)/bin/pip install --quiet '.[cluster]'
+	touch $@
 
 FUZZ ?= plans reports lists words streams
 FUZZ_SECONDS ?= 600
