@@ -61,7 +61,7 @@ def growth(folder, size, unit, prepare, acts, rounds=1):
         )
         for name in large[0]:
             less, more = (min(times[name] for times in plays) for plays in (small, large))
-            shown = f"treadle.{name}" if in_python else name
-            work = f"{size:,} / {size // 10:,} {unit}: {shown.replace('{plan}', 'PLAN').replace('{last}', 'STEP')}"
+            shown = ("treadle." * in_python + name).format(plan="PLAN", last="STEP")
+            work = f"{size:,} / {size // 10:,} {unit}: {shown}"
             basis = f"{more.wall:.3f} s / {less.wall:.3f} s, CPU {more.cpu / less.cpu:.1f} x"
             yield Figure(work, basis, more.wall / less.wall, "x the time", GOAL)

@@ -20,12 +20,12 @@ UNTIL_ASLEEP = """timeout 600 sh -c 'until rm "$HOME/asleep"; do sleep 0.1; done
 
 SLICE = """---
 id: bed-{n}
-allowed_paths: [beds/bed-{n}, "src/d{n}/**"]
+allowed_paths: [beds/bed-{n}, "src/d{part}/**"]
 verify: test -s beds/bed-{n}
 ---
 # Bed {n}
 
-{text}
+{text} Put it in `beds/bed-{n}`.
 """
 PROMPT = """---
 id: "{n:02}"
@@ -68,7 +68,9 @@ def text(n):
 
 
 def slices(size):
-    files = {f"{n}-implement-bed-{n}.md": SLICE.format(n=n, text=text(n)) for n in range(1, size + 1)}
+    files = {
+        f"{n}-implement-bed-{n}.md": SLICE.format(n=n, part=n % 4, text=text(n)) for n in range(1, size + 1)
+    }
     return Plan(in_repository(files), "plan", f"bed-{size}")
 
 

@@ -23,7 +23,7 @@ LOOKING = [
     Act("list", "list_runs()", "plan"),
     Act("watch --once", "health()", "runner="),
     REPORT,
-    Act("report --markdown", shows="{last}"),
+    Act("report --markdown", shows="steps passed"),
 ]
 VALIDATING = [Act("validate {plan}", shows="is valid"), Act(None, "validate('{plan}')", "{last}")]
 READING = [
@@ -127,7 +127,7 @@ REPOSITORY = [
     *PROVING,
 ]
 FLOODING = [
-    Act("run {plan} 2> /dev/null", "run('{plan}')", "passed", WAS_CUT),
+    Act("run {plan} 2> /dev/null", RUN.call, "passed", WAS_CUT),
     Act("logs", shows="a line of output"),
     Act("report -o ~/report.html", then='test -s "$HOME/report.html"'),
 ]

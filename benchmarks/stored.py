@@ -12,7 +12,7 @@ COPIES = {
 
 
 def stored_runs(folder, count):
-    """One run of five steps is really made. The rest, from `r00001` on, are older copies, without refs or logs."""
+    """One run is really made. The rest, from `r00001` on, are older copies that have no refs or logs."""
     project = Project(folder, slices(5).files)
     project.run("treadle run plan")
     project.multiply(count, COPIES)
