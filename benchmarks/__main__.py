@@ -6,9 +6,7 @@ having done its work.
 
 import argparse
 import sys
-import tempfile
 from functools import partial
-from pathlib import Path
 from textwrap import fill
 
 import answers
@@ -19,6 +17,7 @@ import scale
 import team
 from figures import Row, line
 from inputs import packet, slices
+from project import scratch_home
 
 TABLE = {
     "small": Row(partial(runs.against_floor, rounds=7, goal=3), 200),
@@ -69,8 +68,8 @@ def main():
     args, missed = arguments(), False
     print(line("Row", "Work", "Measured", "Ours", "Goal", ""), flush=True)
     for name, row in {name: row for word in args.names for name, row in CHOICES[word].items()}.items():
-        with tempfile.TemporaryDirectory() as scratch:
-            for figure in row.measure(Path(scratch, "home"), args.size or row.size):
+        with scratch_home() as home:
+            for figure in row.measure(home, args.size or row.size):
                 print(line(name, *figure.cells), flush=True)
                 missed |= figure.missed
     return missed

@@ -34,7 +34,7 @@ def listing(folder, size):
 
 def detach(folder, size):
     project, after = Project(folder, slices(size).files, SLEEPING_AGENT), f"{UNTIL_ASLEEP} && treadle stop"
-    yield against_python(project, "run --detach", 25, "run plan --detach", "treadle stop", after=after)
+    yield against_python(project, "run --detach", 25, "run plan --detach", "in the background", after=after)
 
 
 def stop(folder, size):

@@ -37,18 +37,15 @@ def play(folder, size, prepare, acts, in_python):
     """The time of each act, in a new project. Among calls, an act that has none is done by its command."""
     project, words = prepare(folder, size)
     words, times = words | {"size": size}, {}
-    try:
-        for act in acts:
-            if name := act.call if in_python else act.command:
-                times[name] = (by_call if in_python else by_command)(project, act, words)
-            elif act.command:
-                by_command(project, act, words)
-            else:
-                continue
-            project.expect(act.shows.format(**words))
-            project.run(act.then.format(**words))
-    finally:
-        project.run("treadle stop || true")  # a detached run must not outlive a benchmark that fails
+    for act in acts:
+        if name := act.call if in_python else act.command:
+            times[name] = (by_call if in_python else by_command)(project, act, words)
+        elif act.command:
+            by_command(project, act, words)
+        else:
+            continue
+        project.expect(act.shows.format(**words))
+        project.run(act.then.format(**words))
     return times
 
 

@@ -6,8 +6,9 @@ import shutil
 import sqlite3
 import subprocess
 import sys
+import tempfile
 import time
-from contextlib import closing
+from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import NamedTuple
 
@@ -30,18 +31,34 @@ def write(folder, files):
         (folder / name).write_text(text)
 
 
+def environment(home):
+    return {
+        "PATH": f"{Path(sys.executable).parent}:{os.environ['PATH']}",
+        "HOME": str(home),
+        "AGENT": str(home / "agent"),
+        "TREADLE_HOME": str(home / "state"),
+        "TREADLE_AGENT": f"cmd:{home / 'agent'}",
+    }
+
+
+@contextmanager
+def scratch_home():
+    """A folder for projects. A detached run must not outlive a benchmark that fails."""
+    with tempfile.TemporaryDirectory() as scratch:
+        home = Path(scratch, "home")
+        try:
+            yield home
+        finally:
+            command = ["treadle", "stop", "--repo", home / "repo"]
+            subprocess.run(command, env=environment(home), capture_output=True)
+
+
 class Project:
     """In its commands, `treadle` and `python` are those of this environment, and `$AGENT` is the agent."""
 
     def __init__(self, home, plan, agent=INSTANT_AGENT, files=200):
         self.home, self.repo, self.output = home, home / "repo", home / "output"
-        self.env = {
-            "PATH": f"{Path(sys.executable).parent}:{os.environ['PATH']}",
-            "HOME": str(home),
-            "AGENT": str(home / "agent"),
-            "TREADLE_HOME": str(home / "state"),
-            "TREADLE_AGENT": f"cmd:{home / 'agent'}",
-        }
+        self.env = environment(home)
         shutil.rmtree(home, ignore_errors=True)
         identity = "[user]\nname = Bench\nemail = bench@example.com\n[gc]\nauto = 0\n"
         write(home, {"agent": agent, ".gitconfig": identity})
