@@ -23,7 +23,9 @@ TABLE = {
     "small": Row(partial(runs.against_floor, rounds=7, goal=3), 200),
     "large": Row(partial(runs.against_floor, rounds=3, goal=1), 50_000),
     "chains": Row(partial(runs.chains, goal=1.15), 200),
-    "validate": Row(partial(answers.reading, make=slices, command="validate", goal=15), 1000),
+    "validate": Row(
+        partial(answers.reading, make=slices, command="validate", shows="{} steps", goal=15), 1000
+    ),
     "status": Row(answers.status, 1000),
     "list": Row(answers.listing, 1000),
     "detach": Row(answers.detach, 1),
@@ -34,8 +36,10 @@ TABLE = {
 GROUPS = {
     "table": TABLE,
     "extra": {
-        "lint": Row(partial(answers.reading, make=packet, command="packet lint", goal=15), 1000),
-        "plan": Row(partial(answers.reading, make=packet, command="plan", goal=15), 1000),
+        "lint": Row(
+            partial(answers.reading, make=packet, command="packet lint", shows="0 errors", goal=15), 1000
+        ),
+        "plan": Row(partial(answers.reading, make=packet, command="plan", shows="{} steps", goal=15), 1000),
         "memory-check": Row(partial(output.memory, source="check"), 1000),
         "memory-command": Row(partial(output.memory, source="command"), 1000),
         "wide": Row(runs.wide, 200),

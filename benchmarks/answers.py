@@ -19,9 +19,9 @@ def against_python(project, work, goal, command, shows, times=1, before=":", aft
     return ratio(work, min(ours), min(python), "P", goal)
 
 
-def reading(folder, size, make, command, goal=None):
+def reading(folder, size, make, command, shows, goal):
     project = Project(folder, make(size).files)
-    yield against_python(project, f"{command}, {size:,} steps", goal, f"{command} plan", f"{size} ")
+    yield against_python(project, f"{command}, {size:,} steps", goal, f"{command} plan", shows.format(size))
 
 
 def status(folder, size):
