@@ -56,7 +56,7 @@ def close(
 ) -> Freed:
     """Free a run's worktrees, and hide it from the list. Its branch, refs and logs stay."""
     with connect() as db:
-        return _free(db, ended(db, find_run(db, run, repo)).id, "close", force, dry_run)
+        return _free(db, [ended(db, find_run(db, run, repo)).id], "close", force, dry_run)[0]
 
 
 def remove(
@@ -64,7 +64,7 @@ def remove(
 ) -> Freed:
     """Delete a run: its worktrees, branch, refs and logs, and all that the journal has on it."""
     with connect() as db:
-        return _free(db, ended(db, find_run(db, run, repo)).id, "rm", force, dry_run)
+        return _free(db, [ended(db, find_run(db, run, repo)).id], "rm", force, dry_run)[0]
 
 
 def clean(
@@ -95,7 +95,7 @@ def clean(
         over = [run for run in over if run.state != "queued"]
         old = [r.id for r in filter(only, over) if datetime.fromisoformat(r.updated_at).timestamp() <= before]
         depth: Depth = "rm" if forget else "clean"
-        found = [freed for run in old if (freed := _free(db, run, depth, force, dry_run)).freed]
+        found = [one for one in _free(db, old, depth, force, dry_run) if one.freed]
     for folder in scratch.abandoned(here):
         found.append(Freed(folder.name, True, [f"the worktree of a killed land or audit, in {folder}"], []))
         if not dry_run:
@@ -118,14 +118,17 @@ def ended(db: Connection, run: str) -> RunStatus:
     return found
 
 
-def _free(db: Connection, run: str, depth: Depth, force: bool, dry_run: bool) -> Freed:
-    async def work() -> Freed:
+def _free(db: Connection, runs: list[str], depth: Depth, force: bool, dry_run: bool) -> list[Freed]:
+    async def free(run: str, pool: Pool) -> Freed:
+        try:
+            repo: Repo | None = Repo(run_root(db, run), pool)
+        except Refused:
+            repo = None
+        locks.is_held(home.keepers_lock(run), wait=True)  # a killed run's agents may still be writing
+        return await Cleanup(db, run, repo, depth).free(force, dry_run)
+
+    async def work() -> list[Freed]:
         with Pool() as pool:
-            try:
-                repo: Repo | None = Repo(run_root(db, run), pool)
-            except Refused:
-                repo = None
-            locks.is_held(home.keepers_lock(run), wait=True)  # a killed run's agents may still be writing
-            return await Cleanup(db, run, repo, depth).free(force, dry_run)
+            return [await free(run, pool) for run in runs]
 
     return wait_for(work())

@@ -10,7 +10,7 @@ from pathlib import Path
 from treadle.checks.patterns import BadRegex, finder
 from treadle.checks.site import Result, Site
 from treadle.plan.clauses import Command
-from treadle.process.output import MIB, Text, last_lines
+from treadle.process.output import MIB, Search, Text, last_lines
 from treadle.process.pool import CannotStart, Job
 
 BACKUP = ".prompt-runner-verifier-backup"
@@ -55,10 +55,10 @@ async def _run(command: Command, site: Site) -> Result:
         if "/" in argv[0] and not os.path.isabs(argv[0]) and not os.path.exists(cwd / argv[0]):
             return failed(f"{argv[0]} does not exist")  # the step may have been meant to write it
     seconds = command.timeout_ms / 1000 if command.timeout_ms else seconds
-    is_searched = command.stdout_contains is not None or command.stdout_matches is not None
-    output = Text(head=8 * MIB, tail=8 * MIB) if is_searched else Text()
+    output = Text() if command.stdout_matches is None else Text(head=8 * MIB, tail=8 * MIB)
     try:
-        with site.log.output(output) as sink:
+        with site.log.output(output) as logged:
+            sink = Search(command.stdout_contains or "", logged)
             async with asyncio.timeout(seconds):
                 status = await site.pool.stream(Job(argv, cwd, {**site.env, **(command.env or {})}), sink)
     except CannotStart as error:
@@ -71,13 +71,13 @@ async def _run(command: Command, site: Site) -> Result:
         return failed(f"exit {status}", fault=True)
     if status:
         return failed(f"exit {status}")
+    if not sink.found:
+        return failed(f"the output lacks {command.stdout_contains!r}")
     flaw = _output_flaw(command, site.log.secrets.unmask(text), seconds)
     return failed(flaw) if flaw else Result(str(command), True, printed=last_lines(text))
 
 
 def _output_flaw(command: Command, text: str, seconds: float) -> str | None:
-    if command.stdout_contains is not None and command.stdout_contains not in text:
-        return f"the output lacks {command.stdout_contains!r}"
     if command.stdout_matches is not None:
         try:
             if not finder(command.stdout_matches, seconds, ignore_case=True)(text):

@@ -3,6 +3,7 @@
 import os
 import re
 from collections.abc import Callable, Sequence
+from functools import lru_cache
 from pathlib import Path
 from typing import NamedTuple
 
@@ -18,6 +19,8 @@ class Inputs(NamedTuple):
 
     repo: Repo
     is_whole: Callable[[str], bool]
+    #: A quick test, which rules out most of the paths that have no bearing on the check.
+    may_matter: Callable[[str], bool] = lambda _: True
     #: Whether files such as `package.json` are inputs in part.
     has_parts: bool = False
 
@@ -40,17 +43,30 @@ async def inputs_of(
 ) -> Inputs:
     """`command` is a line and the folder where it starts, or `None` for the pre-commit hook."""
     if patterns is not None:
-        return Inputs(repo, matcher(patterns))
+        return Inputs(repo, matcher(patterns), matcher(patterns))
     if command is None:
         hooks = hooks_dir(repo)
         return Inputs(repo, lambda path: inputs.is_hook(path) or (repo.root / path).is_relative_to(hooks))
     (line, folder), executed, words = command, set[str](), set[str]()
     if folder.is_relative_to(repo.root):
         executed = shell.scripts(line, repo.root, os.path.relpath(folder, repo.root))
-    if any(not c.is_addition and tooling.looks_like(c.path) and not inputs.is_input(c.path) for c in among):
+    edited = {change.path for change in among if _stands_out(change.path) and not change.is_addition}
+    if any(tooling.looks_like(path) and not inputs.is_input(path) for path in edited):
         words = tooling.mentions(line, repo.root, await repo.names("ls-files", "-z"))
     return Inputs(
-        repo, lambda path: inputs.is_input(path) or path in executed or tooling.is_tooling(path, words), True
+        repo,
+        lambda path: inputs.is_input(path) or path in executed or tooling.is_tooling(path, words),
+        lambda path: _stands_out(path) or path in executed,
+        has_parts=True,
+    )
+
+
+@lru_cache(1 << 16)
+def _stands_out(path: str) -> bool:
+    """Each new check asks this of all that the run has changed."""
+    is_ignore_file = os.path.basename(path) == ".gitignore"
+    return (
+        is_ignore_file or inputs.is_input(path) or tooling.looks_like(path) or bool(inputs.splice_for(path))
     )
 
 

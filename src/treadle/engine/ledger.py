@@ -71,6 +71,9 @@ class Ledger:
             if seen and not suspect:
                 break
             settled.update(() if landing.rejected else landing.flagged)
+            if not seen and not settled:
+                found.append(landing)
+                continue
             changes = {
                 repo: [c for c in changes if c.path not in settled and (not seen or c.path in suspect)]
                 for repo, changes in landing.changes.items()

@@ -79,6 +79,14 @@ async def _diff(work: Work, by: Landing, paths: list[tuple[str, str]], so_far: s
     return text
 
 
+def _may_matter(landing: Landing, known: dict[str, Inputs]) -> bool:
+    for name, its in known.items():
+        for change in landing.changes.get(name, ()):
+            if its.may_matter(change.path):
+                return True
+    return False
+
+
 class _Probe:
     """One check, or with `None` the pre-commit hook."""
 
@@ -95,7 +103,7 @@ class _Probe:
         undo: Undo = {}
         new_tests: Undo = {}
         # Undoing all steps' edits at once would also undo a test that one added and the next gutted.
-        for landing in landings:
+        for landing in (landing for landing in landings if _may_matter(landing, known)):
             found += await self._hidden(landing)
             edits = await self._edits(landing, known)
             new_tests |= edits.new_tests

@@ -71,6 +71,8 @@ def _unmatched(plan: Plan, steps: list[Step]) -> Iterator[tuple[Step, str]]:
     files = cache(_files)
     settled: set[str] = set()
     texts = "\n".join(dict.fromkeys(step.body for step in steps))
+    # Thousands of patterns cannot each search all the text, and most can only be in a word with a slash.
+    paths = "\n".join({word for word in texts.split() if "/" in word})
     for step in steps:
         root = plan.repos.get(step.repos[0], plan.root)
         for pattern in (*step.scope.own, *step.scope.forbidden):
@@ -80,10 +82,11 @@ def _unmatched(plan: Plan, steps: list[Step]) -> Iterator[tuple[Step, str]]:
             start = fixed_start(pattern)
             if start == pattern.removesuffix("/**") and os.path.lexists(root / start):
                 continue
+            anywhere = paths if re.fullmatch(r"\S*/\S*", start) else texts
             if (
                 pattern in step.scope.own
                 and start
-                and (os.path.basename(start) in step.body or start in texts)
+                and (os.path.basename(start) in step.body or start in anywhere)
             ):
                 continue
             if not any(map(matcher((pattern,)), files(root, start))):

@@ -49,6 +49,21 @@ class Text(Ends):
         return text
 
 
+class Search:
+    """Looks for some text in a stream, and passes the stream on."""
+
+    def __init__(self, text: str, sink: Callable[[bytes], None]) -> None:
+        self._wanted, self._sink = text.encode(errors="replace"), sink
+        self._recent = b""
+        self.found = not text
+
+    def __call__(self, chunk: bytes) -> None:
+        if not self.found:
+            self._recent = self._recent[-len(self._wanted) :] + chunk
+            self.found = self._wanted in self._recent
+        self._sink(chunk)
+
+
 class Lines:
     """Splits a stream into lines, and drops those that are too long to hold."""
 

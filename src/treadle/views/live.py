@@ -1,5 +1,6 @@
 """The live view of a run, on a terminal. It reads the journal, as every view does."""
 
+import time
 from contextlib import suppress
 from typing import Self
 
@@ -10,7 +11,7 @@ from rich.table import Table
 from rich.text import Text
 
 from treadle.api.look import status
-from treadle.journal.records import Event, StepStatus
+from treadle.journal.records import Event, RunStatus, StepStatus
 from treadle.views.runs import step_cells, tally
 from treadle.views.text import COLOURS, MARKS, inert, length, spend
 
@@ -22,6 +23,8 @@ _IN_TABLE = ("step.started", "attempt.started", "step.passed", "run.ended")
 class LiveView:
     def __init__(self) -> None:
         self._run: str | None = None
+        self._status: RunStatus | None = None
+        self._stale_at = 0.0
         self._spinner = Spinner("dots", style="cyan")
         self._console = Console(highlight=False, markup=False, emoji=False)
         self._live = Live(
@@ -43,10 +46,18 @@ class LiveView:
             with suppress(OSError):
                 self._console.print(Text(inert(line), style=_SEVERITIES[event.severity]), soft_wrap=True)
 
+    def _read(self, run: str) -> RunStatus:
+        """Thousands of steps take long to read, and this thread must leave most of the time to the run."""
+        if not self._status or time.monotonic() >= self._stale_at:
+            start = time.thread_time()
+            self._status = status(run)
+            self._stale_at = time.monotonic() + 20 * (time.thread_time() - start)
+        return self._status
+
     def _render(self) -> RenderableType:
         if not self._run:
             return Text("")
-        run = status(self._run)
+        run = self._read(self._run)
         table = Table.grid(padding=(0, 2), expand=True)
         for ratio in (None, None, None, None, None, 1):
             table.add_column(no_wrap=True, overflow="ellipsis", ratio=ratio, max_width=None if ratio else 32)

@@ -47,8 +47,7 @@ class Item(Struct, kw_only=True):
 
     @property
     def fingerprint(self) -> str:
-        text = _TICKED.sub(r"\1[ ]", self.text)
-        return digest(ascii((self.title, text)).encode())
+        return digest(ascii((self.title, unticked(self.text))).encode())
 
 
 class TaskList(Struct):
@@ -65,6 +64,10 @@ class TaskList(Struct):
 class BadList(Exception):
     def __init__(self, at: int, cause: str, hint: str | None = None) -> None:
         self.at, self.cause, self.hint = at, cause, hint
+
+
+def unticked(text: str) -> str:
+    return _TICKED.sub(lambda box: f"{box[1]}[ ]", text)
 
 
 def says_tests_first(title: str) -> bool:

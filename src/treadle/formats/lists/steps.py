@@ -6,7 +6,7 @@ import shlex
 from bisect import bisect_left
 from collections.abc import Callable
 from contextlib import suppress
-from functools import partial
+from functools import lru_cache, partial
 from pathlib import Path
 
 from msgspec.structs import replace
@@ -16,7 +16,7 @@ from treadle.formats.folders import MAX_STEPS
 from treadle.formats.front_matter import FrontMatter
 from treadle.formats.lists import markdown
 from treadle.formats.lists.boxes import read_markdown
-from treadle.formats.lists.items import BadList, Item, TaskList
+from treadle.formats.lists.items import BadList, Item, TaskList, unticked
 from treadle.formats.lists.ordering import arrange, red_stretches
 from treadle.formats.lists.records import read_json
 from treadle.formats.names import Name
@@ -79,7 +79,7 @@ def list_steps(slicer: Slicer, path: Path) -> list[Step] | None:
         reader.warn(bisect_left(ends, at) + 1, cause)
     if held := [f"{item.id} ({item.held})" for item in items if item.held and not item.done]:
         reader.warn(0, f"held, and not run: {some(held)}")
-    return _steps(slicer, path, found, items, read)
+    return _steps(slicer, path, found, items, lru_cache(2)(read))
 
 
 def _why_not_a_list(path: Path, text: str) -> str | None:
@@ -158,11 +158,16 @@ def _steps(
 
 
 def _tick(read: Callable[[str], TaskList], id: str, fingerprint: str, data: bytes) -> bytes | None:
-    """The list is read anew, since marks and people's edits move its items."""
+    """The list is read anew, since marks and people's edits move its items.
+
+    A tick in a box moves nothing. So a list is read without those, and one reading serves many steps.
+    """
     text = data.decode(errors="surrogateescape")
     with suppress(BadList):
-        for item in (item for item in read(text).items if item.id == id and item.fingerprint == fingerprint):
+        items = read(unticked(text)).items
+        for item in (item for item in items if item.id == id and item.fingerprint == fingerprint):
             for start, end, mark in sorted(() if item.done else item.marks, reverse=True):
-                text = text[:start] + mark + text[end:]
+                if text[start:end] != "X":
+                    text = text[:start] + mark + text[end:]
             return text.encode(errors="surrogateescape")
     return None
