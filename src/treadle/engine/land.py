@@ -71,8 +71,7 @@ def _announce(work: Work, parents: list[str], commits: list[str | None]) -> None
     work.progress.phase, work.progress.commits = "landing", commits
     with work.run.journal.together(durable=True):
         work.save()
-        spans = [span for span in zip(work.step.repos, parents, commits, strict=True) if span[2]]
-        work.run.journal.attempt(work.step.id, work.progress.seq, spans=spans)
+        work.note_spans([span for span in zip(work.step.repos, parents, commits, strict=True) if span[2]])
 
 
 async def _tell_of_users_files(work: Work) -> None:

@@ -80,11 +80,7 @@ async def _diff(work: Work, by: Landing, paths: list[tuple[str, str]], so_far: s
 
 
 def _may_matter(landing: Landing, known: dict[str, Inputs]) -> bool:
-    for name, its in known.items():
-        for change in landing.changes.get(name, ()):
-            if its.may_matter(change.path):
-                return True
-    return False
+    return any(its.may_matter(c.path) for name, its in known.items() for c in landing.changes.get(name, ()))
 
 
 class _Probe:

@@ -182,9 +182,14 @@ class Work:
                 self.ref, before, after = await self.keep_one(checkout)
                 spans.append([self.step.repos[self.home.index(checkout)], before, after])
         with self.run.journal.together():
-            self.run.journal.attempt(self.step.id, self.progress.seq, spans=spans)
+            self.note_spans(spans)
             self.run.journal.step(self.step.id, ref=self.ref if spans else None)
         return [after for _, _, after in spans]
+
+    def note_spans(self, spans: Sequence[Sequence[str | None]]) -> None:
+        """For each repository, the commits before and after this attempt's change."""
+        if self.progress.agent:  # or else the latest attempt is from before the step was redone
+            self.run.journal.attempt(self.step.id, self.progress.seq, spans=spans)
 
     async def keep_one(self, checkout: Checkout, *parents: str, suffix: str = "") -> tuple[str, str, str]:
         """The ref, and the commits before and after the change. No ref is ever overwritten."""
