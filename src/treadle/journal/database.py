@@ -195,9 +195,7 @@ def scratch() -> sqlite3.Connection:
 def _create() -> None:
     """Build the journal aside and publish it by rename, so that nobody sees half a schema."""
     folder = make_home()
-    lock = locks.acquire(folder / "journal.lock", wait=True)
-    assert lock is not None
-    try:
+    with open(locks.hold(folder / "journal.lock")):
         if not (folder / "journal.db").exists():
             # SQLite would play the log of a journal that was moved away into the new one.
             for left in list(folder.glob("journal.db-???")):
@@ -207,5 +205,3 @@ def _create() -> None:
             with closing(sqlite3.connect(new, isolation_level=None)) as db:
                 db.executescript(f"PRAGMA journal_mode = WAL; {_SCHEMA}")
             new.rename(folder / "journal.db")
-    finally:
-        os.close(lock)

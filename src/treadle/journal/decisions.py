@@ -29,16 +29,10 @@ def decision_outcome(db: Connection, run: str) -> tuple[str, str, str] | None:
     rows, where = queries.step_rows(db, run), queries.run_row(db, run)
     for name, row in rows.items():
         if (asked := queries.approval(row)) and asked.state == "rejected":
-            revert = (
-                f"{git_in(where['workdir'], where['repo'])} revert {' '.join(asked.commits)} && "
-                if asked.commits
-                else ""
-            )
-            return (
-                "failed",
-                f"{name}: {row['reason']}",
-                f"{revert}treadle resume {run} --redo {shlex.quote(name)}",
-            )
+            then = f"treadle resume {run} --redo {shlex.quote(name)}"
+            if asked.commits:
+                then = f"{git_in(where['workdir'], where['repo'])} revert {' '.join(asked.commits)} && {then}"
+            return "failed", f"{name}: {row['reason']}", then
     questions = open_questions(rows)
     reasons = [
         f"{name}: edits to {some(asked.paths)} need approval"
@@ -53,11 +47,8 @@ def answer(journal: Recorder, step: str, asked: Approval, approved: bool, note: 
     given = asked._replace(state="approved" if approved else "rejected", note=note)
     text = f"{given.state} by a person{f' ({note})' if note else ''}"
     if not approved:
-        text += (
-            f"; to undo it, revert {' '.join(commit[:10] for commit in asked.commits)}"
-            if asked.commits
-            else ""
-        )
+        if asked.commits:
+            text += f"; to undo it, revert {' '.join(commit[:10] for commit in asked.commits)}"
         journal.step(step, state="failed", reason=text)
         journal.reject_landing(step)
     elif asked.kind == "step":

@@ -9,14 +9,13 @@ from treadle.journal import queue, tasks
 from treadle.journal.queue import Item
 from treadle.journal.recorder import Recorder
 from treadle.journal.tasks import Phase, TaskStatus
-from treadle.process.secrets import Secrets
 
 
 class Desk(Recorder):
     """A recorder that belongs to no run. Keyword arguments are columns."""
 
     def __init__(self, db: Connection) -> None:
-        super().__init__(db, "", Secrets(os.environ), None)
+        super().__init__(db, "")
 
     def of_run(self, run: str) -> Recorder:
         recorder = copy.copy(self)  # a new one cannot be made during a transaction

@@ -92,11 +92,9 @@ def report_progress(env: Mapping[str, str], cursor: str, unit: str | None, summa
 def progress(folder: Path, iteration: int) -> Json | None:
     found = _read(folder / "progress.json")
     keys = ("run_id", "prompt_id", "iteration", "cursor", "unit", "summary", "updated_at")
-    return (
-        {**{key: found.get(key) for key in keys}, "stale": found.get("iteration") != iteration}
-        if found
-        else None
-    )
+    if not found:
+        return None
+    return {**{key: found.get(key) for key in keys}, "stale": found.get("iteration") != iteration}
 
 
 def _check(action: object, reason: str | None) -> None:

@@ -3,12 +3,11 @@
 import json
 import time
 from collections.abc import Sequence
-from datetime import datetime
 from sqlite3 import Connection
 from typing import NamedTuple
 
-from treadle.journal import queries
-from treadle.journal.records import Event, RunStatus
+from treadle.journal import queries, statuses
+from treadle.journal.records import Event, RunStatus, epoch
 from treadle.plan import shape
 from treadle.plan.usage import Usage
 
@@ -62,12 +61,12 @@ class History(NamedTuple):
 def history(db: Connection, run_id: str) -> History:
     with db:
         db.execute("BEGIN")  # so that a step which appears meanwhile is in all of these, or in none
-        run, rows = queries.run(db, run_id), queries.step_rows(db, run_id)
+        run, rows = statuses.run(db, run_id), queries.step_rows(db, run_id)
         attempts = {name: queries.attempt_rows(db, run_id, name) for name in rows}
-        events, patterns = queries.events(db, run_id), groups(db, run_id)
+        events, patterns = statuses.events(db, run_id), groups(db, run_id)
     if run.state == "interrupted" and queries.run_row(db, run_id)["ended_at"]:  # it has only just ended
         return history(db, run_id)
-    last = time.time() if run.live else datetime.fromisoformat(run.ended_at or run.updated_at).timestamp()
+    last = time.time() if run.live else epoch(run.ended_at or run.updated_at)
     steps, after = {}, shape.needs(rows, patterns) if run.pipeline else {}
     for step in run.steps:
         workers = {call.attempt: call.worker for call in step.calls if call.purpose == "work"}
@@ -79,7 +78,7 @@ def history(db: Connection, run_id: str) -> History:
                 lane=row["lane"],
                 start=row["started_at"],
                 end=row["ended_at"] or max(last, row["started_at"]),
-                usage=Usage(*(row[name] for name in Usage._fields)),
+                usage=queries.usage_in(row),
                 worker=workers.get(number),
             )
             for number, (attempt, row) in enumerate(zip(step.attempts, attempts[step.id], strict=True), 1)

@@ -68,9 +68,3 @@ def stop_bell(run: str) -> Path:
 def ring(run: str, word: bytes) -> None:
     """Tell a runner to stop (`!`), or to look at its requests."""
     bell.ring(stop_bell(run), word)
-
-
-def write_crash_report(text: str) -> Path:
-    path = make_home() / f"crash-{os.urandom(4).hex()}.txt"
-    path.write_text(text, errors="backslashreplace")
-    return path

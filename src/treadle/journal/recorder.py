@@ -1,6 +1,7 @@
 """Writing one run's story to the journal. Secrets are masked here, on their way in."""
 
 import json
+import os
 import time
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
@@ -20,10 +21,12 @@ _TABLES = "sources steps attempts calls landings requests events artifacts marks
 class Recorder:
     """Keyword arguments are columns. Lists and dictionaries are stored as JSON."""
 
-    def __init__(self, db: Connection, run: str, secrets: Secrets, listener: Listener | None) -> None:
+    def __init__(
+        self, db: Connection, run: str, secrets: Secrets | None = None, listener: Listener | None = None
+    ) -> None:
         self.db = db
         self.id = run
-        self.secrets = secrets
+        self.secrets = secrets or Secrets(os.environ)
         self._listener = listener
         self._untold: list[Event] = []
         db.execute("PRAGMA synchronous = NORMAL")
@@ -124,11 +127,8 @@ class Recorder:
     def tell(self, type: str, text: str, step: str | None = None) -> None:
         """An event for the listener alone."""
         if self._listener:
-            self._listener(
-                Event(
-                    0, utc(time.time()), self.id, step, cast(EventType, type), "info", self.secrets.mask(text)
-                )
-            )
+            kind = cast(EventType, type)
+            self._listener(Event(0, utc(time.time()), self.id, step, kind, "info", self.secrets.mask(text)))
 
     def green(self, key: str) -> None:
         self.db.execute("INSERT OR IGNORE INTO green VALUES (?)", (key,))
@@ -140,18 +140,10 @@ class Recorder:
             self.db.execute("DELETE FROM runs WHERE id = ?", (self.id,))
 
     def event(self, type: str, text: str, step: str | None = None, severity: Severity = "info") -> None:
-        now = time.time()
-        text = str(self._stored(text))
+        now, text = time.time(), str(self._stored(text))
+        row = {"time": now, "run": self.id, "step": step, "type": type, "severity": severity, "text": text}
         with self.together():
-            columns = {
-                "time": now,
-                "run": self.id,
-                "step": step,
-                "type": type,
-                "severity": severity,
-                "text": text,
-            }
-            number = self._insert("events", columns)
+            number = self._insert("events", row)
             self._update("runs", {"updated_at": now}, {"id": self.id})
             self._untold.append(Event(number, utc(now), self.id, step, cast(EventType, type), severity, text))
 

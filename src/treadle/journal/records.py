@@ -1,6 +1,7 @@
 """What the journal says about runs. With `--json` these are printed field for field."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+from datetime import datetime
 from typing import Any, Literal, NamedTuple
 
 from treadle.plan.usage import Usage
@@ -35,12 +36,16 @@ class ModelUsage(NamedTuple):
     usage: Usage
 
 
+def rounded(usage: Sequence[Any]) -> Usage:
+    """Without the noise that adding up costs leaves."""
+    return Usage._make((*usage[:-1], usage[-1] and round(usage[-1], 8)))
+
+
 def by_model(calls: Iterable[AgentCall]) -> list[ModelUsage]:
     sums: dict[tuple[str, str | None], Usage] = {}
     for call in calls:
-        usage = sums.get((call.agent, call.model), Usage()).plus(call.usage)
-        sums[call.agent, call.model] = usage._replace(cost_usd=usage.cost_usd and round(usage.cost_usd, 8))
-    return [ModelUsage(*key, usage) for key, usage in sums.items()]
+        sums[call.agent, call.model] = sums.get((call.agent, call.model), Usage()).plus(call.usage)
+    return [ModelUsage(*key, rounded(usage)) for key, usage in sums.items()]
 
 
 class FailedCheck(NamedTuple):
@@ -159,6 +164,22 @@ class RunStatus(NamedTuple):
     #: Empty in a list of runs.
     steps: list[StepStatus]
 
+    @property
+    def headline(self) -> "Headline":
+        return Headline(self.id, self.state, self.plan, self.repo, epoch(self.started_at), self.usage)
+
+
+class Headline(NamedTuple):
+    """A run, as a list has it."""
+
+    id: str
+    state: RunState
+    plan: str
+    repo: str
+    #: In seconds since the epoch.
+    started: float
+    usage: Usage
+
 
 #: The last two rows are told to listeners only, and have the id 0.
 EventType = Literal[
@@ -181,6 +202,11 @@ class Event(NamedTuple):
     type: EventType
     severity: Severity
     text: str
+
+
+def epoch(moment: str) -> float:
+    """One of these records' times, in seconds."""
+    return datetime.fromisoformat(moment).timestamp()
 
 
 def plain(value: Any) -> Any:

@@ -4,7 +4,7 @@ import json
 from sqlite3 import Connection
 from typing import Any, Literal, NamedTuple
 
-from treadle.journal.queries import utc
+from treadle.journal.queries import utc, utc_in_sql
 
 #: Where a task is. Both its status and its worker's state follow from this.
 Phase = Literal[
@@ -51,8 +51,7 @@ class Entry(NamedTuple):
     value: dict[str, Any]
 
 
-_TIME = "strftime('%Y-%m-%dT%H:%M:%fZ', {0}, 'unixepoch')"
-_COLUMNS = ", ".join(_TIME.format(name) if name.endswith("_at") else name for name in TaskStatus._fields)
+_COLUMNS = ", ".join(utc_in_sql(name) if name.endswith("_at") else name for name in TaskStatus._fields)
 
 
 def _select(db: Connection, where: str, *values: object) -> list[TaskStatus]:
