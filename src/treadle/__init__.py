@@ -5,11 +5,9 @@ __version__ = "0.1.0"
 
 def __getattr__(name: str) -> object:
     """Import on first use: `treadle status` cannot afford what `treadle run` needs."""
-    import re
-    from importlib import import_module
-
     with open(f"{__file__}i") as stub:
-        found = re.search(rf"from (\S+) import [^.]*?\bas {re.escape(name)}\b", stub.read())
+        before, found, _ = stub.read().partition(f" {name} as {name}")
     if not found:
         raise AttributeError(f"module 'treadle' has no attribute {name!r}")
-    return getattr(import_module(found[1]), name)
+    module = before.rpartition("\nfrom ")[2].split()[0]
+    return getattr(__import__(module, fromlist=[name]), name)

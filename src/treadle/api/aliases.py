@@ -6,7 +6,7 @@ import sysconfig
 from pathlib import Path
 from typing import Literal, NamedTuple
 
-from treadle.api.options import StrPath
+from treadle.api import StrPath
 from treadle.plan.capabilities import TOOLS
 from treadle.plan.errors import Problem, Refused
 

@@ -1,15 +1,12 @@
 """Answering a run's questions."""
 
-import os
-
+from treadle.api import StrPath
 from treadle.api.find import find_run, find_run_and_step
-from treadle.api.options import StrPath
-from treadle.journal import decisions, queries
+from treadle.journal import decisions, queries, statuses
 from treadle.journal.database import connect
 from treadle.journal.recorder import Recorder
 from treadle.journal.records import RunStatus
 from treadle.plan.errors import Problem, Refused
-from treadle.process.secrets import Secrets
 
 
 def approve(
@@ -39,7 +36,7 @@ def _answer(
 ) -> RunStatus:
     with connect() as db:
         run, step = find_run_and_step(db, word, step, repo)
-        journal = Recorder(db, run, Secrets(os.environ), None)
+        journal = Recorder(db, run)
         with journal.together(durable=True):
             questions = decisions.open_questions(queries.step_rows(db, run))
             if not (chosen := [name for name in questions if step in (None, name)]):
@@ -52,7 +49,7 @@ def _answer(
                 outcome = decisions.decision_outcome(db, run)
                 state, why, next_command = outcome or ("waiting", "approved", f"treadle resume {run}")
                 journal.run(state=state, reason=why, next=next_command)
-        return queries.run(db, run)
+        return statuses.run(db, run)
 
 
 def ack(run: StrPath | None = None, *, repo: StrPath | None = None) -> RunStatus:
@@ -67,16 +64,12 @@ def skip(run: StrPath | None = None, *, repo: StrPath | None = None) -> RunStatu
 
 def _settle(word: StrPath | None, outcome: str, repo: StrPath | None) -> RunStatus:
     with connect() as db:
-        run = queries.run(db, find_run(db, word, repo))
+        run = statuses.run(db, find_run(db, word, repo))
         # A child that has passed may still be one that its boss could not land.
         boss = queries.run_row(db, run.parent_id) if run.parent_id and run.workdir != run.repo else None
         if run.live or not (run.state in ("blocked", "failed") or (boss and boss["ended_at"])):
-            raise Refused(
-                Problem(f"run {run.id} is {run.state}, and only one that has bailed can be settled")
-            )
-        journal = Recorder(db, run.id, Secrets(), None)
-        journal.run(
-            external_outcome=outcome,
-            next=f"treadle {'resume' if boss else 'close'} {run.parent_id or run.id}",
-        )
-        return queries.run(db, run.id)
+            cause = f"run {run.id} is {run.state}, and only one that has bailed can be settled"
+            raise Refused(Problem(cause))
+        then = f"treadle {'resume' if boss else 'close'} {run.parent_id or run.id}"
+        Recorder(db, run.id).run(external_outcome=outcome, next=then)
+        return statuses.run(db, run.id)

@@ -1,10 +1,9 @@
 """A run's artifacts, or those that a pipeline declares."""
 
-from pathlib import Path
 from typing import NamedTuple
 
-from treadle.api.find import find_run, repository
-from treadle.api.options import StrPath
+from treadle.api import StrPath
+from treadle.api.find import find_run, project_folder
 from treadle.api.plans import load
 from treadle.engine.artifacts import Artifacts
 from treadle.formats.pipelines.shelf import pipelines
@@ -12,7 +11,6 @@ from treadle.journal import queries
 from treadle.journal.database import connect
 from treadle.journal.recorder import Recorder
 from treadle.plan.naming import unbundled
-from treadle.process.secrets import Secrets
 
 
 class Artifact(NamedTuple):
@@ -26,14 +24,10 @@ class Artifact(NamedTuple):
 def artifacts(run: StrPath | None = None, *, repo: StrPath | None = None) -> list[Artifact]:
     """For a run, what is bound now. For a pipeline's name or file, what its stages would bind."""
     word = str(run or "")
+    named = word in pipelines(project_folder(repo)) or unbundled(word) or word.endswith((".yaml", ".yml"))
     with connect() as db:
-        named = (
-            word in pipelines(repository(repo) or Path())
-            or unbundled(word)
-            or word.endswith((".yaml", ".yml"))
-        )
         if not named or queries.run_row(db, word):
-            store = Artifacts(Recorder(db, find_run(db, run, repo), Secrets(), None))
+            store = Artifacts(Recorder(db, find_run(db, run, repo)))
             return [
                 Artifact(key, uri, str(store.path(uri) or "") or None, by or None)
                 for key, (uri, by) in store.live.items()

@@ -9,28 +9,27 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from treadle import agents
-from treadle.agents import failures
-from treadle.agents.base import Activity, AgentEvent, Reply, Request, Spent, Stalled
+from treadle.agents.base import AgentEvent, Reply, Request, Spent
 from treadle.agents.fit import fit
+from treadle.api.settings import sound_project
 from treadle.engine.decide import Past, Verdict, decide
-from treadle.formats.files import Files
+from treadle.engine.local import Timers, timed_call
 from treadle.formats.models import read_only
-from treadle.formats.project import Project
-from treadle.formats.settings import Config, read_config, read_flags
+from treadle.formats.settings import Config
 from treadle.formats.slice import Slicer
 from treadle.git.locate import find_root
-from treadle.plan.errors import Problem, Refused, TreadleError
+from treadle.plan.errors import Failed, Problem, Refused
 from treadle.plan.script import Turn
 from treadle.plan.usage import Usage
 from treadle.process.output import Log
-from treadle.process.pool import CannotStart, Pool
+from treadle.process.pool import Pool
 from treadle.process.secrets import Secrets
 
 #: A person is waiting, so a service that is down gets a minute, and not a run's hours.
 STALL_SECONDS = 60
 
 
-class Unanswered(TreadleError):
+class Unanswered(Failed):
     """The agent was asked, and gave no answer that can be used."""
 
 
@@ -47,12 +46,7 @@ def ask(prompt: str, root: Path, cwd: Path, schema: object = None, **flags: obje
 
     `schema` is a JSON Schema for the answer, which only some agents enforce. Secrets are masked both ways.
     """
-    files = Files()
-    given = read_flags(files, {key: value for key, value in flags.items() if value is not None})
-    config = read_config(files, root, folder=True)
-    if files.problems:
-        raise Refused(*files.problems)
-    project = Project(files, root, root.name, config, given)
+    project = sound_project(root, flags)
     usual = Slicer(project).usual_agent()
     spec = read_only(project, replace(usual, approval="never", network=False, web_search=False))
     if schema and "structured_output" in agents.agent(spec).TRAITS.can:
@@ -64,7 +58,7 @@ def ask(prompt: str, root: Path, cwd: Path, schema: object = None, **flags: obje
             repos={cwd.name: cwd}, writable=(), env={}, conversation=None, totals=Usage(), turn=Turn(),
             pool=pool, log=log, raw_log=Log(None, log.secrets),
         )  # fmt: skip
-        return asyncio.run(_ask(request, config))
+        return asyncio.run(_ask(request, project.config))
 
 
 async def _ask(request: Request, config: Config) -> Answer:
@@ -92,28 +86,12 @@ async def _ask(request: Request, config: Config) -> Answer:
 
 
 async def _call(request: Request, idle_timeout: float) -> tuple[Reply, Usage]:
-    timer, usage, stalled = asyncio.timeout(idle_timeout), Usage(), ""
+    usage = Usage()
 
     def heard(event: AgentEvent) -> None:
-        nonlocal usage, stalled
-        was_stalled = stalled
-        match event:
-            case Spent():
-                usage = event.usage
-            case Stalled(reason):
-                stalled = reason
-            case Activity(text, kind) if text and kind != "stderr":
-                stalled = ""
-        if not timer.expired() and not (stalled and was_stalled):
-            patience = min(idle_timeout, STALL_SECONDS) if stalled else idle_timeout
-            timer.reschedule(asyncio.get_running_loop().time() + patience)
+        nonlocal usage
+        usage = event.usage if isinstance(event, Spent) else usage
 
-    try:
-        async with timer:
-            reply = await agents.agent(request.spec).run(request, heard)
-    except CannotStart as error:
-        reply = Reply(error=failures.error("cannot_start", str(error)))
-    except TimeoutError:
-        silence = failures.error("transport_timeout", f"it was ended, silent for {idle_timeout:g} s")
-        reply = Reply(error=failures.error("unreachable", stalled) if stalled else silence)
+    timers = Timers(idle_timeout, patience=min(idle_timeout, STALL_SECONDS))
+    reply = await timed_call(request, heard, timers)
     return reply, usage

@@ -6,22 +6,18 @@ from importlib.util import find_spec
 
 from treadle.api.waiting import wait_for
 from treadle.engine.executor import Executor
-from treadle.engine.local import Local
 from treadle.plan.errors import Problem, Refused
-from treadle.plan.model import Plan
 
 
 def _silent(text: str) -> None:
     pass
 
 
-def executor_for(plan: Plan) -> Executor:
-    if not (plan.cluster and plan.remote):
-        return Local()
+def executor(address: str, remote: str) -> Executor:
     _need_extra()
     from treadle.cluster.coordinator import Cluster
 
-    return Cluster(plan.cluster, plan.remote)
+    return Cluster(address, remote)
 
 
 def serve(

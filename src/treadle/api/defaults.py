@@ -2,19 +2,17 @@
 
 from collections.abc import Iterable
 from functools import reduce
-from pathlib import Path
 from typing import NamedTuple
 
 from msgspec import to_builtins
 
 from treadle import agents
-from treadle.api.find import repository
-from treadle.api.options import StrPath
+from treadle.api import StrPath
+from treadle.api.find import project_folder
+from treadle.api.settings import sound_project
 from treadle.formats import promptgrinder
-from treadle.formats.files import Files
 from treadle.formats.schema import Reader
-from treadle.formats.settings import Config, config_layers, read_config
-from treadle.plan.errors import Refused
+from treadle.formats.settings import Config, config_layers
 from treadle.plan.nodes import Node
 
 BUILT_IN = "built-in"
@@ -30,10 +28,8 @@ class Setting(NamedTuple):
 
 def defaults(repo: StrPath | None = None) -> list[Setting]:
     """What a folder of steps gets where no flag or step says otherwise. Raises `Refused` for a bad file."""
-    root, files = repository(repo) or Path(repo or ".").expanduser().resolve(), Files()
-    config = read_config(files, root, folder=True)
-    if files.problems:
-        raise Refused(*files.problems)
+    project = sound_project(root := project_folder(repo))
+    files, config = project.files, project.config
     found = {".".join(path): _built_in(path) for path in promptgrinder.leaves(Config)}
     found["agent"] = Setting("agent", agents.default_name(), BUILT_IN)
     for setting in _given(config_layers(files, root, folder=True)):

@@ -4,11 +4,13 @@ import gc
 import json
 import os
 import sys
+from contextlib import suppress
 from pathlib import Path
 from typing import Unpack
 
+from treadle.api import StrPath
 from treadle.api.look import status
-from treadle.api.options import Options, PlanSource, StrPath, as_paths
+from treadle.api.options import Options, PlanSource, as_paths
 from treadle.journal import workspaces
 from treadle.journal.records import Event, RunStatus
 from treadle.plan.errors import Problem, Refused, Unrecorded
@@ -39,12 +41,8 @@ def detach(
 
 def _serve() -> None:
     gc.set_threshold(100_000)  # as for the command
-    import traceback
-    from contextlib import suppress
-
     from treadle.api.runs import aresume, arun
-    from treadle.journal.home import write_crash_report
-    from treadle.process.secrets import Secrets
+    from treadle.journal.crash import write_crash_report
     from treadle.process.signals import run_until_signal
 
     def answer(**reply: object) -> None:
@@ -67,7 +65,7 @@ def _serve() -> None:
     except Unrecorded:
         pass  # nobody is listening, and there is nowhere to write
     except Exception:
-        answer(crash=str(write_crash_report(Secrets(os.environ).mask(traceback.format_exc()))))
+        answer(crash=str(write_crash_report()))
 
 
 if __name__ == "__main__":

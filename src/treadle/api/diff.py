@@ -6,9 +6,9 @@ import shlex
 from pathlib import Path
 from sqlite3 import Connection, Row
 
+from treadle.api import StrPath
 from treadle.api.find import find_run_and_step, run_root
-from treadle.api.options import StrPath
-from treadle.api.waiting import wait_for
+from treadle.api.waiting import with_pool
 from treadle.git.repo import Repo
 from treadle.journal import queries
 from treadle.journal.database import connect
@@ -17,6 +17,12 @@ from treadle.plan.errors import Problem, Refused, Trouble
 from treadle.plan.shape import in_group
 from treadle.process.pool import Pool
 from treadle.process.secrets import Secrets
+
+#: Each is a repository's name, and its commits before and after.
+Spans = list[list[str]]
+#: A process for each step is slow, and all of a run's patches may not fit in memory.
+_BATCH = 50
+_GONE = "git no longer has the commits"
 
 
 def diff(
@@ -37,37 +43,28 @@ def diff(
         )
         if attempt is not None and step is None:
             if len(started) != 1:
-                raise Refused(
-                    Problem("--attempt needs a step", f"for example: treadle diff {found} STEP --attempt 1")
-                )
+                hint = f"for example: treadle diff {found} STEP --attempt 1"
+                raise Refused(Problem("--attempt needs a step", hint))
             step = started[0]
-        spans: list[list[str]] = []
+        spans: Spans = []
         apart = groups(db, found)  # their code does not come back
         for name in [step] if step else (name for name in started if not in_group(name, apart)):
             attempts = queries.attempt_rows(db, found, name)
             if attempt is not None and not 0 < attempt <= len(attempts):
-                raise Refused(
-                    Problem(
-                        f"the step {name} has had {len(attempts)} attempts, so there is no attempt {attempt}"
-                    )
-                )
-            chosen = (
-                attempts[attempt - 1 : attempt] if attempt else _counted(rows[name], attempts, bool(step))
-            )
-            _join(spans, chosen)
+                cause = f"the step {name} has had {len(attempts)} attempts, so there is no attempt {attempt}"
+                raise Refused(Problem(cause))
+            _join(spans, [attempts[attempt - 1]] if attempt else _counted(rows[name], attempts, bool(step)))
         roots = _roots(db, found, root)
-
-    async def read() -> str:
-        with Pool() as pool:
-            return await _patch(pool, roots, spans, stat)
-
-    return Secrets(os.environ).mask(wait_for(read()))
+    (patch,) = with_pool(lambda pool: _patches(pool, roots, [spans], stat))
+    if patch is None:
+        raise Trouble(f"{_GONE} of run {found}")
+    return Secrets(os.environ).mask(patch)
 
 
 def step_diffs(run: str, size: int, repo: StrPath | None = None) -> dict[str, str]:
     """Each step's patch, cut to about `size` characters. Where git no longer has one, it says so."""
     with connect() as db:
-        spans: dict[str, list[list[str]]] = {}
+        spans: dict[str, Spans] = {}
         for name, row in queries.step_rows(db, run).items():
             _join(spans.setdefault(name, []), _counted(row, queries.attempt_rows(db, run, name), True))
         try:
@@ -76,19 +73,19 @@ def step_diffs(run: str, size: int, repo: StrPath | None = None) -> dict[str, st
             return {name: f"[no diff: {refused.problems[0].cause}]" for name in spans if spans[name]}
     secrets = Secrets(os.environ)
 
-    async def one(pool: Pool, name: str) -> str:
-        try:
-            patch = secrets.mask(await _patch(pool, roots, spans[name], stat=False))
-        except Trouble:
-            return "[no diff: git no longer has these commits]"
+    def shown(name: str, patch: str | None) -> str:
+        patch = f"[no diff: {_GONE}]" if patch is None else secrets.mask(patch)
         more = f"\n[cut here; all of it: treadle diff {run} {shlex.quote(name)}]"
         return patch if len(patch) <= size else patch[:size] + more
 
-    async def read() -> dict[str, str]:
-        with Pool() as pool:
-            return {name: await one(pool, name) for name in spans}
+    async def read(pool: Pool) -> dict[str, str]:
+        names, found = list(spans), dict[str, str]()
+        for batch in (names[at : at + _BATCH] for at in range(0, len(names), _BATCH)):
+            texts = await _patches(pool, roots, [spans[name] for name in batch], stat=False)
+            found |= {name: shown(name, patch) for name, patch in zip(batch, texts, strict=True)}
+        return found
 
-    return wait_for(read())
+    return with_pool(read)
 
 
 def _counted(step: Row, attempts: list[Row], alone: bool) -> list[Row]:
@@ -106,7 +103,7 @@ def _roots(db: Connection, run: str, root: Path) -> dict[str, Path]:
     return roots | {next(iter(roots)): root}
 
 
-def _join(spans: list[list[str]], attempts: list[Row]) -> None:
+def _join(spans: Spans, attempts: list[Row]) -> None:
     for repo, before, after in (span for one in attempts for span in json.loads(one["spans"])):
         if earlier := next((span for span in spans if span[0] == repo and span[2] == before), None):
             earlier[2] = after
@@ -114,10 +111,13 @@ def _join(spans: list[list[str]], attempts: list[Row]) -> None:
             spans.append([repo, before, after])
 
 
-async def _patch(pool: Pool, roots: dict[str, Path], spans: list[list[str]], stat: bool) -> str:
-    text = ""
-    for name, before, after in spans:
+async def _patches(pool: Pool, roots: dict[str, Path], wanted: list[Spans], stat: bool) -> list[str | None]:
+    """`None` where git no longer has one of the commits."""
+    found = {}
+    for name in {name for spans in wanted for name, _, _ in spans}:
         repo = Repo(roots.get(name, next(iter(roots.values()))), pool)
         prefixes = [f"--src-prefix=a/{name}/", f"--dst-prefix=b/{name}/"] if len(roots) > 1 else []
-        text += await repo.patch(before, after, "--stat" if stat else "--patch", *prefixes)
-    return text
+        pairs = [(before, after) for spans in wanted for its, before, after in spans if its == name]
+        found[name] = await repo.patches(pairs, "--stat" if stat else "--patch", *prefixes)
+    parts = ([found[name].get((before, after)) for name, before, after in spans] for spans in wanted)
+    return [None if None in texts else "".join(filter(None, texts)) for texts in parts]

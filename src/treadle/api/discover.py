@@ -4,8 +4,8 @@ import os
 from pathlib import Path
 from typing import NamedTuple
 
-from treadle.api.find import repository
-from treadle.api.options import StrPath
+from treadle.api import StrPath
+from treadle.api.find import project_folder
 from treadle.formats.editing import edit_yaml
 from treadle.formats.files import Files
 from treadle.formats.stacks import Survey
@@ -26,14 +26,9 @@ class Discovery(NamedTuple):
     differing: list[str]
 
 
-def project_root(repo: StrPath | None) -> Path:
-    """Outside git, such as in an unpacked archive, the folder itself."""
-    return repository(repo) or Path(repo or ".").expanduser().resolve()
-
-
 def discover(*, repo: StrPath | None = None, dry_run: bool = False, settings: bool = False) -> Discovery:
     """Write the role files or, with `settings`, add the proposed keys that the project's config lacks."""
-    survey = Survey(root := project_root(repo))
+    survey = Survey(root := project_folder(repo))
     roles = discovery.roles(survey)
     proposed = {"verify": survey.checks(), "setup": survey.setup(), "copy": survey.copy()}
     proposed = {key: value for key, value in proposed.items() if value}

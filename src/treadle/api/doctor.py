@@ -15,12 +15,11 @@ from msgspec.structs import replace
 
 from treadle import __version__, agents
 from treadle.agents import api, probe
-from treadle.api.find import repository
-from treadle.api.options import StrPath
+from treadle.api import StrPath
+from treadle.api.find import project_folder, repository
+from treadle.api.settings import read_project
 from treadle.api.waiting import wait_for
-from treadle.formats.files import Files
 from treadle.formats.project import Project
-from treadle.formats.settings import Flags, read_config
 from treadle.git import ready
 from treadle.git.repo import Repo
 from treadle.journal.database import connect
@@ -50,13 +49,13 @@ class Diagnosis(NamedTuple):
 
 def doctor(repo: StrPath | None = None, terminal: str | None = None, active: bool = False) -> Diagnosis:
     """`terminal` is one of `TERMINALS` that must work. With `active`, terminals are really started."""
-    checks = wait_for(_examine(repository(repo), Path(repo or ".").expanduser().resolve(), terminal, active))
+    checks = wait_for(_examine(repo, terminal, active))
     return Diagnosis(all(check.status != "fail" for check in checks), checks)
 
 
-async def _examine(root: Path | None, here: Path, terminal: str | None, active: bool) -> list[Check]:
-    files, here = Files(), root or here
-    project = Project(files, here, "repo", read_config(files, here, folder=True), Flags())
+async def _examine(repo: StrPath | None, terminal: str | None, active: bool) -> list[Check]:
+    project = read_project(project_folder(repo))
+    files = project.files
     sources = [str(files.reader(path).file) for path, content in files.sources.items() if content]
     chosen = project.config.agent or AgentSpec(agents.default_name())
     chosen = replace(chosen, model=chosen.model or project.config.model)
@@ -66,7 +65,7 @@ async def _examine(root: Path | None, here: Path, terminal: str | None, active: 
     with Pool() as pool:
         found = await asyncio.gather(
             _git(pool),
-            _repository(root, pool),
+            _repository(repository(repo), pool),
             *(_agent(spec, project, pool, required=spec is chosen) for spec in specs),
             *(_terminal(name, pool, name == terminal, active) for name in terminals if name != "headless"),
         )

@@ -13,11 +13,11 @@ from typing import NamedTuple
 import msgspec
 
 from treadle import agents
+from treadle.api import StrPath
 from treadle.api.ask import Unanswered, ask
-from treadle.api.find import repository
+from treadle.api.find import checkout
+from treadle.api.lint import review
 from treadle.api.new import refuse_taken
-from treadle.api.options import StrPath
-from treadle.api.plans import review
 from treadle.formats import editing
 from treadle.formats.files import Files
 from treadle.formats.lists.items import id_from
@@ -101,8 +101,7 @@ def draft(
     **agent: object,
 ) -> Draft:
     """`goal` is a sentence, or a file that holds it. `agent` is any of agent, model, effort and sandbox."""
-    if not (root := repository(repo)):
-        raise Refused(Problem("this is not a git repository", "go to one, or name one with --repo"))
+    root = checkout(repo)
     if rounds < 1:
         raise Refused(Problem("--rounds must be 1 or more"))
     name, text = _read_goal(os.fspath(goal))

@@ -6,13 +6,14 @@ import time
 from functools import partial
 from typing import Unpack
 
+from treadle.api import StrPath
 from treadle.api.look import status
-from treadle.api.options import Options, PlanSource, StrPath, as_paths
+from treadle.api.options import Options, PlanSource, as_paths
 from treadle.api.project import project_root
 from treadle.api.starts import prepare, recall
 from treadle.engine.session import check_id, new_id
 from treadle.git.locate import checkout_id, claim_id
-from treadle.journal import queries, queue
+from treadle.journal import queries, queue, statuses
 from treadle.journal.desk import Desk
 from treadle.journal.records import RunStatus
 from treadle.plan.errors import Problem, Refused
@@ -44,7 +45,7 @@ def enqueue(
             found = latest(begun=True) or latest()
         found = found or options.get("id")
         row = queries.run_row(desk.db, found) if found else None
-        if found and row and (now := queries.run(desk.db, found)).state in ("queued", "running"):
+        if found and row and (now := statuses.summary(desk.db, found)).state in ("queued", "running"):
             raise Refused(Problem(f"run {found} is {now.state} already", f"see: treadle status {found}"))
         if not row or not row["start"]:
             found = options["id"] = found or new_id()

@@ -8,9 +8,10 @@ from contextlib import suppress
 from pathlib import Path
 from sqlite3 import Connection
 
-from treadle.api.options import StrPath
+from treadle.api import StrPath
 from treadle.git.locate import checkout_id, find_root
-from treadle.journal import home, queries, workspaces
+from treadle.journal import home, queries, statuses, workspaces
+from treadle.journal.records import RunStatus
 from treadle.plan.errors import Problem, Refused, some, suggest
 from treadle.plan.naming import MANIFEST, plan_key, unbundled
 
@@ -22,6 +23,18 @@ def repository(repo: StrPath | None, near: Sequence[Path] = ()) -> Path | None:
             raise Refused(Problem("no such folder", file=f"--repo {os.fspath(repo)}"))
         return find_root(Path(repo).expanduser())
     return next(filter(None, map(find_root, (Path.cwd(), *near[:1]))), None)
+
+
+def checkout(repo: StrPath | None) -> Path:
+    """The same, for what cannot be done without one."""
+    if not (root := repository(repo)):
+        raise Refused(Problem("this is not a git repository", "go to one, or name one with --repo"))
+    return root
+
+
+def project_folder(repo: StrPath | None, near: Sequence[Path] = ()) -> Path:
+    """The same or, outside git, as in an unpacked archive, the folder itself."""
+    return repository(repo, near) or Path(repo or ".").expanduser().resolve()
 
 
 def find_run(db: Connection, word: StrPath | None, repo: StrPath | None = None) -> str:
@@ -112,6 +125,13 @@ def run_root(db: Connection, run: str, repo: StrPath | None = None) -> Path:
     raise Refused(
         Problem(f"the checkout of run {run} is no longer at {row['repo']}", "if it has moved, use --repo")
     )
+
+
+def ended_run(db: Connection, word: StrPath | None, repo: StrPath | None) -> RunStatus:
+    if (run := statuses.run(db, find_run(db, word, repo))).live or run.state == "queued":
+        cause = f"run {run.id} is {'running' if run.live else 'queued'}"
+        raise Refused(Problem(cause, f"wait for it, or: treadle stop {run.id}"))
+    return run
 
 
 def run_paths(db: Connection, run: str, root: Path) -> list[Path]:

@@ -1,16 +1,15 @@
-"""All runs at a glance, and a pipeline's artifacts. Nothing here writes."""
+"""All runs at a glance. Nothing here writes."""
 
 import os
 import time
-from datetime import datetime
 from pathlib import Path
 from typing import NamedTuple
 
+from treadle.api import StrPath
 from treadle.api.find import repository
-from treadle.api.options import StrPath
-from treadle.journal import home, queries
+from treadle.journal import home, queries, statuses
 from treadle.journal.database import connect
-from treadle.journal.records import RunStatus
+from treadle.journal.records import RunStatus, epoch
 from treadle.plan.errors import Problem, Refused
 
 
@@ -31,7 +30,7 @@ def fleet(
 ) -> list[Member]:
     """`kinds` are of liveness. It began `since` seconds ago at most, or was active `recent` seconds ago."""
     with connect() as db:
-        runs = queries.runs(db, closed=recent is not None)
+        runs = statuses.runs(db, closed=recent is not None)
     root = str(repository(repo)) if here or repo else None
     members = (
         Member(run, liveness(run))
@@ -45,36 +44,31 @@ def fleet(
 
 
 def liveness(run: RunStatus) -> str:
-    if run.state == "running":
-        logs = (
-            path.stat().st_mtime
-            for path in home.run_folder(run.id).glob("*.*")
-            if path.suffix in (".log", ".jsonl")
-        )
-        quiet = time.time() - max(logs, default=time.time() - _age(run.started_at))
-        quiet = min(quiet, _age(run.started_at))
-        # A boss is silent while its child works.
-        stalled = quiet > _stall_seconds() and not _has_live_child(run.id)
-        return f"stalled:silent for {quiet // 60:.0f}m" if stalled else "running"
-    if run.state == "interrupted":
-        import psutil
+    match run.state:
+        case "running":
+            quiet = _quiet_seconds(run)
+            # A boss is silent while its child works.
+            stalled = quiet > _stall_seconds() and not _has_live_child(run.id)
+            return f"stalled:silent for {quiet // 60:.0f}m" if stalled else "running"
+        case "interrupted":
+            import psutil
 
-        return (
-            "dead:host-terminated"
-            if time.time() - _age(run.updated_at) < psutil.boot_time()
-            else "dead:crashed"
-        )
-    endings = {"passed": "finished", "failed": "dead:exit 1", "stopped": "dead:exit 130"}
-    return (
-        f"dead:bailed:{run.bail_class or 'other'}"
-        if run.state == "blocked"
-        else endings.get(run.state, run.state)
+            return "dead:host-terminated" if epoch(run.updated_at) < psutil.boot_time() else "dead:crashed"
+        case "blocked":
+            return f"dead:bailed:{run.bail_class or 'other'}"
+    return {"passed": "finished", "failed": "dead:exit 1", "stopped": "dead:exit 130"}.get(
+        run.state, run.state
     )
+
+
+def _quiet_seconds(run: RunStatus) -> float:
+    logs = (path for path in home.run_folder(run.id).glob("*.*") if path.suffix in (".log", ".jsonl"))
+    return time.time() - max([epoch(run.started_at), *(path.stat().st_mtime for path in logs)])
 
 
 def _has_live_child(run: str) -> bool:
     with connect() as db:
-        return bool(db.execute("SELECT 1 FROM runs WHERE parent = ? AND ended_at IS NULL", (run,)).fetchone())
+        return queries.has_unended_child(db, run)
 
 
 def _stall_seconds() -> float:
@@ -85,4 +79,4 @@ def _stall_seconds() -> float:
 
 
 def _age(moment: str) -> float:
-    return time.time() - datetime.fromisoformat(moment).timestamp()
+    return time.time() - epoch(moment)

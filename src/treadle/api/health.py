@@ -1,17 +1,20 @@
 """One look at a run's health, for whoever watches it from afar."""
 
+import json
 import os
 import time
 from collections.abc import Iterable
+from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
+from treadle.api import StrPath
 from treadle.api.find import find_run
-from treadle.api.options import StrPath
+from treadle.api.look import status
 from treadle.api.plans import load
-from treadle.api.waiting import wait_for
+from treadle.api.waiting import with_pool
 from treadle.git.repo import Repo
-from treadle.journal import home, queries
+from treadle.journal import home, queries, statuses, workspaces
 from treadle.journal.database import connect
 from treadle.plan.errors import Refused
 from treadle.process.pool import Pool
@@ -32,24 +35,26 @@ class Health(NamedTuple):
     dirty: int
     commits: int
 
+    def __str__(self) -> str:
+        quiet = "?" if self.quiet_seconds is None else f"{self.quiet_seconds // 60}min"
+        line = f"WATCH {self.time[11:16]}Z runner={self.runner} prompt={self.prompt or 'none'} quiet={quiet}"
+        return f"{line} repos={self.repos} dirty={self.dirty} commits={self.commits}"
+
 
 def health(target: StrPath | None = None, *, repo: StrPath | None = None) -> Health:
     """`target` is a run, or a plan that may not have one yet."""
     with connect() as db:
         try:
-            run = queries.run(db, find_run(db, target, repo))
+            run = statuses.run(db, find_run(db, target, repo))
             roots = list(queries.repos(queries.run_row(db, run.id)).values())
         except Refused:
             if not os.path.exists(target or "."):
                 raise
             run, roots = None, list(load(target or ".").repos.values())
-    begun = (
-        sorted((s for s in run.steps if s.started_at), key=lambda s: (not s.ended_at, s.started_at))
-        if run
-        else []
-    )
+    begun = [step for step in (run.steps if run else ()) if step.started_at]
+    begun.sort(key=lambda step: (not step.ended_at, step.started_at))
     newest = max(_modified([*roots, *([home.run_folder(run.id)] if run else [])]), default=None)
-    dirty, commits = wait_for(_count(roots))
+    dirty, commits = with_pool(lambda pool: _count(pool, roots))
     return Health(
         time=queries.utc(time.time()),
         run=run.id if run else None,
@@ -68,16 +73,21 @@ def _modified(folders: Iterable[Path]) -> Iterable[float]:
         for parent, children, names in os.walk(folder):
             children[:] = [child for child in children if child not in _PRUNED]
             for name in names:
-                try:
+                with suppress(OSError):
                     yield os.lstat(os.path.join(parent, name)).st_mtime
-                except OSError:
-                    continue
 
 
-async def _count(roots: list[Path]) -> tuple[int, int]:
+async def _count(pool: Pool, roots: list[Path]) -> tuple[int, int]:
     dirty = commits = 0
-    with Pool() as pool:
-        for repo in (Repo(root, pool) for root in roots if (root / ".git").exists()):
-            dirty += len(await repo.status())
-            commits += int((await repo.run("rev-list", "--count", "HEAD")).out or 0)
+    for repo in (Repo(root, pool) for root in roots if (root / ".git").exists()):
+        dirty += len(await repo.status())
+        commits += int((await repo.run("rev-list", "--count", "HEAD")).out or 0)
     return dirty, commits
+
+
+def keep_sample(run: str | None, sample: dict[str, object]) -> None:
+    """If the run is a workspace's, add what `watch` saw to the record of it."""
+    if run and (space := workspaces.holding(Path(status(run).repo))):
+        (folder := Path(space.runtime_root, "acceptance")).mkdir(parents=True, exist_ok=True)
+        with open(folder / f"{run}.jsonl", "a") as file:
+            file.write(json.dumps(sample) + "\n")

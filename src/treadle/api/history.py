@@ -2,8 +2,8 @@
 
 import os
 
+from treadle.api import StrPath
 from treadle.api.find import find_run
-from treadle.api.options import StrPath
 from treadle.journal import history as stored
 from treadle.journal.database import connect
 from treadle.journal.history import History

@@ -1,30 +1,27 @@
 """Landing a run: on the user's branch, by its pull request, or by its plan's own command."""
 
 import asyncio
-import os
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
 from treadle.agents import shell
-from treadle.api.find import find_run, repository, run_root
-from treadle.api.finish import ended
-from treadle.api.options import StrPath
-from treadle.api.plans import furnishing
-from treadle.api.starts import prepare, recall
-from treadle.api.waiting import wait_for
+from treadle.api import StrPath
+from treadle.api.find import ended_run, repository, run_root
+from treadle.api.settings import sound_project
+from treadle.api.starts import plan_of
+from treadle.api.waiting import with_pool
 from treadle.engine import environment, outset, pulls, ticks
-from treadle.engine.artifacts import TEXT, Artifacts, Unwired
+from treadle.engine.artifacts import Artifacts, Unwired
 from treadle.engine.hold import Hold
 from treadle.engine.homecoming import Homecoming, Unlanded, Way
-from treadle.engine.place import branch_of
 from treadle.engine.wiring import wired
-from treadle.git import github, ready, remote
+from treadle.git import ready
 from treadle.git.guard import Guard
 from treadle.git.locate import common_dir
 from treadle.git.repo import Repo
-from treadle.journal import flows, queries
+from treadle.journal import flows, queries, statuses
 from treadle.journal.database import connect
 from treadle.journal.decisions import decision_outcome
 from treadle.journal.recorder import Recorder
@@ -33,7 +30,6 @@ from treadle.plan.errors import Problem, Refused, Trouble
 from treadle.plan.model import Plan
 from treadle.process.output import Log
 from treadle.process.pool import Pool
-from treadle.process.secrets import Secrets
 
 
 class Landed(NamedTuple):
@@ -54,8 +50,8 @@ def land(
 ) -> Landed:
     """Bring in the work of a run that has a worktree. Raises `Unlanded` if it does not fit."""
     with connect() as db:
-        found = ended(db, find_run(db, run, repo))
-        journal, root = Recorder(db, found.id, Secrets(os.environ), None), run_root(db, found.id, repo)
+        found = ended_run(db, run, repo)
+        journal, root = Recorder(db, found.id), run_root(db, found.id, repo)
         if found.workdir == found.repo:
             where = found.branch or "HEAD"
             raise Refused(Problem(f"run {found.id} has nothing to land: its commits are on {where}"))
@@ -63,8 +59,9 @@ def land(
             raise Refused(Problem(f"landing removes {found.workdir}, and you are in it", f"go to {root}"))
         if not (target := repository(into) if into else root) or common_dir(target) != common_dir(root):
             raise Refused(Problem(f"--into {into} is not a checkout of {root}"))
-        plan = _with_landing(found.id, root) if flows.mark(db, found.id, "").get("lands_itself") else None
-        opened, unfit = flows.pull_requests(db, found.id), _unfit(journal, found)
+        habits = flows.mark(db, found.id, "")
+        plan = plan_of(found.id, root) if habits.get("lands_itself") else None
+        opened, unfit = flows.pull_requests(db, found.id), why_unfit(journal, found)
         if unfit and (plan or not opened):
             raise Refused(unfit)
         if way and (plan or opened):
@@ -74,71 +71,35 @@ def land(
             cause = f"run {found.id} has {len(opened)} stacked pull requests: {', '.join(map(str, opened))}"
             raise Refused(Problem(cause, f"merge them in order, and then: treadle close {found.id}"))
 
-        async def work() -> Landed:
-            with Pool() as pool, Hold(pool) as hold:
+        whole = bool(habits.get("lands_whole"))
+
+        async def work(pool: Pool) -> Landed:
+            with Hold(pool) as hold:
                 await hold.take([target])
-                home = Homecoming(journal, await Repo.open(target, pool), furnishing(root))
+                home = Homecoming(
+                    journal, await Repo.open(target, pool), sound_project(root).config.furnishing
+                )
                 if plan:
                     await _run_block(journal, home.repo, plan, on_output)
                     return Landed(found, [], tuple(await home.leave("by its 'land' block")))
                 if opened:
                     return Landed(found, [], await _merge(home, opened[0], unfit, force))
-                # Where the plan makes the commits, there may be no check to run on a replay of them.
-                return Landed(found, await _land(home, way or ("ff" if found.pipeline else "linear")))
+                return Landed(found, await _land(home, way or ("ff" if whole else "linear")))
 
-        landed = wait_for(work())
-        journal.run(repo=str(root), workdir=str(root), closed=bool(found.pipeline))
-        if target == root and not (found.pipeline or opened):
+        landed = with_pool(work)
+        journal.run(repo=str(root), workdir=str(root), closed=whole)
+        if target == root and not opened:
             with suppress(Refused):  # its plan may be gone
-                ticks.brought_home(_with_landing(found.id, root), journal)
-        return landed._replace(run=queries.run(db, found.id))
+                ticks.brought_home(plan_of(found.id, root), journal)
+        return landed._replace(run=statuses.run(db, found.id))
 
 
-def open_pull_request(run: StrPath | None = None, *, body: str, repo: StrPath | None = None) -> str:
-    """Push a finished run's commits as its own branch, and return the URL of their pull request."""
-    with connect() as db:
-        found = ended(db, find_run(db, run, repo))
-        journal, root = Recorder(db, found.id, Secrets(os.environ), None), run_root(db, found.id, repo)
-        if unfit := _unfit(journal, found):
-            raise Refused(unfit)
-        known = flows.mark(db, found.id, "")
-        if (opened := flows.pull_requests(db, found.id)) and not known.get("pushed"):
-            raise Refused(Problem(f"run {found.id} has pull request {opened[-1]} already"))
-
-        async def work() -> str:
-            with Pool() as pool:
-                here, branch = await Repo.open(root, pool), branch_of(found.id)
-                await Homecoming(journal, here, furnishing(root)).refuse_loose_work()
-                own = [commit for step in found.steps for commit in step.commits]
-                tip = await here.resolve(f"refs/heads/{branch}") or await _newest(here, own)
-                if not tip or tip == queries.run_row(db, found.id)["start"]:
-                    raise Refused(Problem(f"run {found.id} has made no commit"))
-                # A --worktree run has set out from the user's branch.
-                head = await here.head()
-                base = known.get("base_ref") or (
-                    head and head.branch if found.branch == branch else found.branch
-                )
-                base = base if base and await remote.tip(here, base) else await remote.default_branch(here)
-                title = found.description or await here.git("log", "-1", "--format=%s", tip)
-                title = title if found.description or len(own) == 1 else f"feat: {Path(found.plan).stem}"
-                return await github.open_pull(here, tip, branch, base, title, body)
-
-        url = wait_for(work())
-        with journal.together():
-            journal.mark("", pushed=True)
-            journal.bind("", "pr-url", flows.Binding(TEXT + url))
-            journal.bind("", "pr", flows.Binding(f"gh://pr/{url.rpartition('/')[2]}"))
-        return url
-
-
-async def _newest(repo: Repo, commits: list[str]) -> str | None:
-    known = [commit for commit in commits if await repo.resolve(f"{commit}^0")]
-    return (await repo.git("merge-base", "--independent", *known)).split()[0] if known else None
-
-
-def _unfit(journal: Recorder, run: RunStatus) -> Problem | None:
+def why_unfit(journal: Recorder, run: RunStatus) -> Problem | None:
     asked = decision_outcome(journal.db, run.id)
-    done = run.state == "passed" if run.pipeline else all(s.state in ("passed", "skipped") for s in run.steps)
+    if flows.mark(journal.db, run.id, "").get("lands_whole"):
+        done = run.state == "passed"
+    else:
+        done = all(step.state in ("passed", "skipped") for step in run.steps)
     if done and not asked:
         return None
     _, reason, next_command = asked or (None, f"it has not passed: {run.reason or run.state}", run.next)
@@ -174,13 +135,6 @@ async def _merge(home: Homecoming, number: int, unfit: Problem | None, force: bo
     if why := await pulls.catch_up(home.repo, base):
         notes.append(f"your branch {base} was not fast-forwarded: {why}")
     return tuple(notes)
-
-
-def _with_landing(run: str, root: Path) -> Plan:
-    plan, problems = prepare(*recall(run, {"repo": root}))[0]()
-    if problems:
-        raise Refused(*problems)
-    return plan
 
 
 async def _run_block(journal: Recorder, repo: Repo, plan: Plan, on_output: Callable[[str], object]) -> None:

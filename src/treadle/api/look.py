@@ -1,62 +1,51 @@
-"""Looking at runs, and stopping one. Nothing here starts a process, so it answers at once."""
+"""Looking at runs. Nothing here starts a process, so it answers at once."""
 
 import codecs
 import os
-import threading
 import time
 from collections.abc import Iterator
 from contextlib import suppress
 from sqlite3 import Connection
+from typing import TypeVar
 
-from treadle.api.find import find_run, find_run_and_step
-from treadle.api.options import StrPath
-from treadle.journal import home, queries
+from treadle.api import StrPath
+from treadle.api.find import find_run, find_run_and_step, named_workspace
+from treadle.journal import home, queries, statuses
 from treadle.journal.database import connect
-from treadle.journal.records import Event, RunStatus
+from treadle.journal.records import Event, Headline, RunStatus
 from treadle.process import locks
 
 POLL_SECONDS = 0.1
-#: The threads in which a run is going on, once for each run.
-HOSTS: list[int] = []
-
-
-def hosts_a_run() -> bool:
-    """If so, to wait for a runner's answer might be to keep it from answering."""
-    return threading.get_ident() in HOSTS
+Listed = TypeVar("Listed", RunStatus, Headline)
 
 
 def status(run: StrPath | None = None, *, repo: StrPath | None = None) -> RunStatus:
     """`run` is an id, a unique prefix of one, or a plan's path. Left out, it is the latest run here."""
     with connect() as db:
-        return queries.run(db, find_run(db, run, repo))
+        return statuses.run(db, find_run(db, run, repo))
 
 
 def list_runs(*, plan: StrPath | None = None, closed: bool = False) -> list[RunStatus]:
-    """Every run, or every run of one plan, newest first and without its steps."""
+    """Every run, or every run of one plan or workspace, newest first and without its steps."""
     with connect() as db:
-        found = queries.runs(db, closed)
-    wanted = plan and os.path.realpath(plan)
-    return [run for run in found if not wanted or os.path.join(run.repo, run.plan) == wanted]
+        return _of_plan(db, statuses.runs(db, closed), plan)
 
 
-def stop(run: StrPath | None = None, *, repo: StrPath | None = None) -> RunStatus:
-    """Stop a run, and return once it has ended. It can be resumed."""
+def headlines(*, plan: StrPath | None = None, closed: bool = False) -> list[Headline]:
+    """The same runs, with only what a line in a list shows."""
     with connect() as db:
-        found = find_run(db, run, repo)
-        if queries.run(db, found).state == "queued":
-            from treadle.api.queue import withdraw
-
-            withdraw(found)
-        home.ring(found, b"!")
-        locks.is_held(home.live_lock(found), wait=not hosts_a_run())
-        locks.is_held(home.keepers_lock(found), wait=not hosts_a_run())  # if its runner was killed
-        return queries.run(db, found)
+        return _of_plan(db, statuses.headlines(db, closed), plan)
 
 
-def wait(run: str) -> RunStatus:
-    """Return once a run has ended."""
-    locks.is_held(home.live_lock(run), wait=True)
-    return status(run)
+def _of_plan(db: Connection, runs: list[Listed], plan: StrPath | None) -> list[Listed]:
+    if not plan:
+        return runs
+    path, space = os.path.realpath(plan), named_workspace(db, os.fspath(plan))
+    return [
+        run
+        for run in runs
+        if os.path.join(run.repo, run.plan) == path or (space and run.repo.startswith(f"{space.root}/repos/"))
+    ]
 
 
 def events(
@@ -70,7 +59,7 @@ def events(
         found = None if everywhere else find_run(db, run, repo)
         last = 0
         for _ in _polls(found, follow):
-            batch = queries.events(db, found, last)
+            batch = statuses.events(db, found, last)
             last = batch[-1].id if batch else last
             yield batch
 

@@ -4,7 +4,7 @@ import os
 import shutil
 from pathlib import Path
 
-from treadle.api.options import StrPath
+from treadle.api import StrPath
 from treadle.api.scaffold import new_packet
 from treadle.plan.errors import Problem, Refused, suggest
 

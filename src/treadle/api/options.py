@@ -1,17 +1,19 @@
 """The options of a run. Each is the flag of the same name."""
 
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, TypedDict
+from typing import TYPE_CHECKING, TypedDict, TypeVar
 
+from treadle.api import StrPath
+from treadle.plan.errors import Problem, Refused
 from treadle.plan.naming import is_pipeline
 from treadle.plan.task import Task
 
 if TYPE_CHECKING:
     from treadle.agents.base import Agent
 
-StrPath = str | os.PathLike[str]
+T = TypeVar("T")
 #: A folder of steps, a packet, one or more work orders, or steps that are written in code.
 PlanSource = StrPath | Sequence[StrPath] | Task | Sequence[Task]
 
@@ -89,29 +91,21 @@ class Options(TypedDict, total=False):
 
 #: These are about one start, and do not shape the Plan.
 _ONE_START = (
-    "repo",
-    "embedded",
-    "fresh",
-    "new_run",
-    "all",
-    "redo",
-    "keep",
-    "must_continue",
-    "trust_env",
-    "id",
-    "description",
-    "parent",
+    *("repo", "embedded", "trust_env", "id", "description", "parent"),
+    *("fresh", "new_run", "all", "redo", "keep", "must_continue"),
 )
 
 
 def as_source(plan: PlanSource) -> list[Path] | list[Task]:
-    items = [plan] if isinstance(plan, str | os.PathLike | Task) else plan
-    return [item for item in items if isinstance(item, Task)] or as_paths(plan)
+    return [item for item in _listed(plan) if isinstance(item, Task)] or as_paths(plan)
 
 
 def as_paths(plan: PlanSource) -> list[Path]:
-    items = [plan] if isinstance(plan, str | os.PathLike | Task) else plan
-    return [Path(os.path.expanduser(item)) for item in items if not isinstance(item, Task)]
+    return [Path(os.path.expanduser(item)) for item in _listed(plan) if not isinstance(item, Task)]
+
+
+def _listed(plan: PlanSource) -> Sequence[StrPath | Task]:
+    return [plan] if isinstance(plan, str | os.PathLike | Task) else plan
 
 
 def repo_option(paths: Sequence[Path], options: Options) -> StrPath | None:
@@ -121,6 +115,14 @@ def repo_option(paths: Sequence[Path], options: Options) -> StrPath | None:
 
 def as_words(words: Sequence[str]) -> tuple[str, ...]:
     return (words,) if isinstance(words, str) else tuple(words)
+
+
+def parsed(flag: str, parse: Callable[[str], T], text: str) -> T:
+    """With one of the loaders' readers of a value, whose `ValueError` has a cause and a hint."""
+    try:
+        return parse(text)
+    except ValueError as error:
+        raise Refused(Problem(*error.args)._replace(file=flag)) from None
 
 
 def plan_options(options: Options) -> dict[str, object]:

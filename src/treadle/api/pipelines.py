@@ -4,8 +4,9 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from treadle.api.find import repository
-from treadle.api.options import StrPath, repo_option
+from treadle.api import StrPath
+from treadle.api.find import project_folder
+from treadle.api.options import repo_option
 from treadle.formats.files import Files
 from treadle.formats.pipelines import inputs
 from treadle.formats.pipelines.keys import PipelineKeys, read_top
@@ -24,7 +25,7 @@ class Listed(NamedTuple):
 
 def _shelf(repo: StrPath | None) -> Shelf:
     named = repo_option([Path("pipeline.yaml")], {"repo": repo} if repo else {})
-    return Shelf(Files(), repository(named) or Path(named or ".").resolve())
+    return Shelf(Files(), project_folder(named))
 
 
 def _keys(shelf: Shelf, path: Path) -> PipelineKeys:

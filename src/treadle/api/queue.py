@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 from typing import TYPE_CHECKING, NamedTuple
 
-from treadle.api.options import StrPath
+from treadle.api import StrPath
 from treadle.api.project import project_of
 from treadle.journal import queue
 from treadle.journal.database import connect

@@ -4,7 +4,8 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from treadle.api.options import StrPath, as_words
+from treadle.api import StrPath
+from treadle.api.options import as_words
 from treadle.api.tasks import find
 from treadle.api.workers import give_back
 from treadle.formats.workers import ROSTER, read_roster

@@ -6,9 +6,9 @@ from collections.abc import Sequence
 from datetime import UTC, datetime
 from pathlib import Path
 
+from treadle.api import StrPath
 from treadle.api.ask import Unanswered, ask
-from treadle.api.discover import project_root
-from treadle.api.options import StrPath
+from treadle.api.find import project_folder
 from treadle.plan.errors import Problem, Refused, some
 from treadle.process.output import last_lines
 from treadle.team.roles import advice
@@ -18,7 +18,7 @@ from treadle.team.roles.reviews import RoleReview, stored
 
 def enhance(*, repo: StrPath | None = None, **flags: object) -> tuple[RoleReview, list[Problem]]:
     """Ask an advisor, and keep its review. `flags` are as for `ask`, whose warnings come back too."""
-    evidence = Evidence(root := project_root(repo))
+    evidence = Evidence(root := project_folder(repo))
     with tempfile.TemporaryDirectory(prefix="advisor-") as empty:
         answer = ask(advice.prompt(evidence), root, Path(empty).resolve(), advice.SCHEMA, **flags)
     if (recommendations := advice.recommendations_in(answer.message)) is None:
@@ -34,7 +34,7 @@ def enhance(*, repo: StrPath | None = None, **flags: object) -> tuple[RoleReview
 
 def reviews(*, repo: StrPath | None = None) -> list[RoleReview]:
     """This repository's, newest first."""
-    return stored(project_root(repo))
+    return stored(project_folder(repo))
 
 
 def review(name: str = "latest", *, repo: StrPath | None = None) -> RoleReview:

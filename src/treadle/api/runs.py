@@ -8,8 +8,10 @@ from collections.abc import AsyncGenerator, Awaitable, Callable, Iterator, Mappi
 from contextlib import contextmanager
 from typing import Unpack
 
-from treadle.api.look import HOSTS, status
-from treadle.api.options import Options, PlanSource, StrPath, as_source
+from treadle.api import StrPath
+from treadle.api.live import HOSTS
+from treadle.api.look import status
+from treadle.api.options import Options, PlanSource, as_source
 from treadle.api.starts import prepare, recall
 from treadle.api.waiting import wait_for
 from treadle.engine.continuation import Start

@@ -7,7 +7,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from treadle.api.options import StrPath
+from treadle.api import StrPath
 from treadle.api.plans import load
 from treadle.formats import editing
 from treadle.formats.files import Files

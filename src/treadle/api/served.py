@@ -6,14 +6,13 @@ import os
 import re
 import sys
 import time
-import traceback
 from contextlib import suppress
 from pathlib import Path
 
 from treadle.journal import queries, queue
+from treadle.journal.crash import write_crash_report
 from treadle.journal.database import connect
 from treadle.journal.desk import Desk
-from treadle.journal.home import write_crash_report
 from treadle.journal.queue import Item
 from treadle.journal.recorder import Listener
 from treadle.plan.errors import Problem, Refused, TreadleError
@@ -115,11 +114,9 @@ async def _run(desk: Desk, item: Item) -> tuple[Ending, str | None]:
         if item.run and (row := queries.run_row(desk.db, item.run)) and not row["start"]:
             moved = {"reason": f"it went on as run {run.id}", "next": f"treadle status {run.id}"}
             desk.of_run(item.run).run(closed=True, **moved)
-    return (
-        ("passed", None)
-        if run.state == "passed"
-        else ("failed", ": ".join(filter(None, (run.state, run.reason))))
-    )
+    if run.state == "passed":
+        return "passed", None
+    return "failed", ": ".join(filter(None, (run.state, run.reason)))
 
 
 def _main() -> None:
@@ -143,7 +140,7 @@ def _main() -> None:
             Scheduler(lambda line: log.note(f"{queries.utc(time.time())} {line}"), **request).serve(ready)
     except Exception as error:
         if "item" not in request or not isinstance(error, TreadleError | OSError):
-            write_crash_report(Secrets(os.environ).mask(traceback.format_exc()))
+            write_crash_report()
 
 
 if __name__ == "__main__":

@@ -7,12 +7,11 @@ from functools import partial
 from pathlib import Path
 from typing import cast
 
-from treadle.api.cluster import executor_for
+from treadle.api import StrPath
 from treadle.api.find import find_run, repository, run_paths, run_root
 from treadle.api.options import (
     Options,
     PlanSource,
-    StrPath,
     as_paths,
     as_source,
     as_words,
@@ -21,9 +20,11 @@ from treadle.api.options import (
     repo_option,
 )
 from treadle.engine.continuation import Start
+from treadle.engine.executor import Executor
+from treadle.engine.local import Local
 from treadle.engine.session import Loader
 from treadle.formats.load import load_plan
-from treadle.journal import home, queries
+from treadle.journal import flows, home, queries
 from treadle.journal.database import connect
 from treadle.plan.errors import Problem, Refused
 from treadle.plan.model import Plan
@@ -42,6 +43,14 @@ def _root(paths: list[Path], options: Options) -> Path:
     )
 
 
+def _executor_for(plan: Plan) -> Executor:
+    if not (plan.cluster and plan.remote):
+        return Local()
+    from treadle.api import cluster
+
+    return cluster.executor(plan.cluster, plan.remote)
+
+
 def prepare(plan: PlanSource | Plan, options: Options, run: str | None = None) -> tuple[Loader, Start]:
     named = options.get("only") and run is None  # a resume remembers the names, but does not start them over
     start = Start(
@@ -56,7 +65,7 @@ def prepare(plan: PlanSource | Plan, options: Options, run: str | None = None) -
         id=options.get("id"),
         description=options.get("description"),
         parent=options.get("parent"),
-        executor_for=executor_for,
+        executor_for=_executor_for,
         trust_env=options.get("trust_env", False),
     )
     if not isinstance(plan, Plan):
@@ -72,21 +81,27 @@ def recall(word: StrPath | None, options: Options) -> tuple[list[Path], Options,
     """A run's plan, its last options under the given ones, and its id if it has begun."""
     with connect() as db:
         run = find_run(db, word, options.get("repo"))
-        root = run_root(db, run, options.get("repo"))
-        last = json.loads(Secrets(os.environ).unmask(queries.run_row(db, run)["options"], in_json=True))
-        if queries.run_row(db, run)["paths"].startswith(f'["{IN_CODE}'):
-            hint = "go on with it there: treadle.run(tasks, embedded=False, must_continue=True)"
-            raise Refused(Problem(f"the plan of run {run} was built in code", hint))
-        if (plan := json.loads(queries.run_row(db, run)["paths"])[0]).startswith(WORKERS_TASK):
-            hint = f"go on with it as one: treadle task retry {plan.removeprefix(WORKERS_TASK)}"
-            raise Refused(Problem(f"run {run} is of a worker's task", hint))
-        row = queries.run_row(db, run)
-        if row["pipeline"] and not (
-            home.frozen_plan(run).exists() and (home.worktrees(run) / "tree").exists()
-        ):
-            raise Refused(Problem(f"the worktree of run {run} is gone", "it has been landed or cleaned up"))
-        if "agent" in options or "client" in options:
-            last = {key: value for key, value in last.items() if key not in ("agent", "model")}
-        if not row["start"]:  # it was only queued
-            return run_paths(db, run, root), cast(Options, {**last, **options, "repo": root, "id": run}), None
-        return run_paths(db, run, root), cast(Options, {**last, **options, "repo": root}), run
+        root, row = run_root(db, run, options.get("repo")), queries.run_row(db, run)
+        paths, lands_whole = run_paths(db, run, root), flows.mark(db, run, "").get("lands_whole")
+    if (plan := json.loads(row["paths"])[0]).startswith(IN_CODE):
+        hint = "go on with it there: treadle.run(tasks, embedded=False, must_continue=True)"
+        raise Refused(Problem(f"the plan of run {run} was built in code", hint))
+    if plan.startswith(WORKERS_TASK):
+        hint = f"go on with it as one: treadle task retry {plan.removeprefix(WORKERS_TASK)}"
+        raise Refused(Problem(f"run {run} is of a worker's task", hint))
+    if lands_whole and not (home.frozen_plan(run).exists() and (home.worktrees(run) / "tree").exists()):
+        raise Refused(Problem(f"the worktree of run {run} is gone", "it has been landed or cleaned up"))
+    last = json.loads(Secrets(os.environ).unmask(row["options"], in_json=True))
+    if "agent" in options or "client" in options:
+        last = {key: value for key, value in last.items() if key not in ("agent", "model")}
+    options = cast(Options, {**last, **options, "repo": root})
+    return (paths, options, run) if row["start"] else (paths, {**options, "id": run}, None)
+
+
+def plan_of(run: str, root: Path) -> Plan:
+    """As `resume` would load it."""
+    load, _ = prepare(*recall(run, {"repo": root}))
+    plan, problems = load()
+    if problems:
+        raise Refused(*problems)
+    return plan

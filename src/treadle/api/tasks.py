@@ -4,7 +4,7 @@ import os
 from pathlib import Path
 from typing import NamedTuple
 
-from treadle.api.options import StrPath
+from treadle.api import StrPath
 from treadle.api.project import project_of, project_root
 from treadle.git.locate import claim_id
 from treadle.journal import tasks

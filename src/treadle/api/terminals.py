@@ -2,10 +2,9 @@
 
 from pathlib import Path
 
+from treadle.api import StrPath
 from treadle.api.look import status
-from treadle.api.options import StrPath
-from treadle.formats import promptgrinder
-from treadle.formats.files import Files
+from treadle.api.settings import promptgrinders
 from treadle.plan.errors import Problem, Refused
 from treadle.team import terminals
 from treadle.team.terminals import Window
@@ -15,7 +14,7 @@ def open_terminal(run: StrPath | None, terminal: str) -> str:
     """Open a window that follows a run, and say where it is. `terminal` is tmux, terminal or iterm."""
     terminals.check(terminal)
     found = status(run)
-    settings = promptgrinder.merged(Files(), Path(found.repo)).terminal
+    settings = promptgrinders(Path(found.repo)).terminal
     return terminals.open_window(found, terminal, settings.close_on_finish, settings.close_on_failure)
 
 

@@ -2,25 +2,25 @@
 
 import os
 import time
-from datetime import datetime
 from pathlib import Path
 from typing import Literal
 
+from treadle.api import StrPath
 from treadle.api.finish import clean
-from treadle.api.look import list_runs, status, stop
-from treadle.api.options import StrPath
+from treadle.api.live import stop
+from treadle.api.look import list_runs, status
+from treadle.api.options import parsed
 from treadle.engine.cleanup import Freed
 from treadle.formats.amounts import age
 from treadle.formats.names import EXTENSIONS
-from treadle.journal import home, queries
+from treadle.journal import home, queries, statuses
 from treadle.journal.database import connect
 from treadle.journal.decisions import decision_outcome
 from treadle.journal.recorder import Recorder
-from treadle.journal.records import RunState, RunStatus
+from treadle.journal.records import RunState, RunStatus, epoch
 from treadle.plan.errors import Problem, Refused
 from treadle.plan.naming import is_packet
 from treadle.process import locks
-from treadle.process.secrets import Secrets
 
 
 def mark(run: StrPath, state: Literal["passed", "failed"], *, repo: StrPath | None = None) -> RunStatus:
@@ -28,9 +28,8 @@ def mark(run: StrPath, state: Literal["passed", "failed"], *, repo: StrPath | No
     found = status(run, repo=repo)
     with connect() as db:
         if state == "passed" and (asked := decision_outcome(db, found.id)):
-            raise Refused(
-                Problem(f"run {found.id} cannot be marked as passed: {asked[1]}", f"next: {asked[2]}")
-            )
+            _, why, then = asked
+            raise Refused(Problem(f"run {found.id} cannot be marked as passed: {why}", f"next: {then}"))
     found = stop(found.id)
     if found.state == state:
         return found
@@ -41,12 +40,9 @@ def mark(run: StrPath, state: Literal["passed", "failed"], *, repo: StrPath | No
 
 def reconcile(*, older_than: str = "24h", mark_failed: bool = False) -> list[RunStatus]:
     """The runs that never ended, and have been quiet for so long. A live one is never marked."""
-    try:
-        before = time.time() - age(older_than)
-    except ValueError as error:
-        raise Refused(Problem(*error.args)._replace(file="--older-than")) from None
+    before = time.time() - parsed("--older-than", age, older_than)
     unended = (run for run in list_runs() if run.live or run.state == "interrupted")
-    stale = [run for run in unended if datetime.fromisoformat(run.updated_at).timestamp() <= before]
+    stale = [run for run in unended if epoch(run.updated_at) <= before]
     return [
         _settle(run, "failed", "its runner died") if mark_failed and not run.live else status(run.id)
         for run in stale
@@ -69,7 +65,7 @@ def _settle(run: RunStatus, state: RunState, reason: str) -> RunStatus:
     if (lock := locks.acquire(home.live_lock(run.id))) is None:
         raise Refused(Problem(f"run {run.id} has been resumed meanwhile"))
     with open(lock), connect() as db:
-        journal = Recorder(db, run.id, Secrets(), None)
+        journal = Recorder(db, run.id)
         with journal.together(durable=True):
             for name, row in queries.step_rows(db, run.id).items():
                 if row["state"] == "running" or (row["state"] == "waiting" and not row["approval"]):
@@ -80,4 +76,4 @@ def _settle(run: RunStatus, state: RunState, reason: str) -> RunStatus:
             then = f"treadle {'close' if state == 'passed' else 'resume'} {run.id}"
             journal.run(state=state, reason=reason, next=then, waiting_until=None, ended_at=time.time())
             journal.event("run.ended", f"{state}: {reason}", severity="warning")
-        return queries.run(db, run.id)
+        return statuses.run(db, run.id)

@@ -3,8 +3,10 @@
 import asyncio
 import contextvars
 import threading
-from collections.abc import Coroutine
+from collections.abc import Callable, Coroutine
 from typing import Any, TypeVar
+
+from treadle.process.pool import Pool
 
 T = TypeVar("T")
 
@@ -34,3 +36,13 @@ def wait_for(work: Coroutine[Any, Any, T]) -> T:
             over.wait()
         loop.close()
     return task.result()
+
+
+def with_pool(work: Callable[[Pool], Coroutine[Any, Any, T]]) -> T:
+    """The same, for work that starts programs. None of them outlives it."""
+
+    async def pooled() -> T:
+        with Pool() as pool:
+            return await work(pool)
+
+    return wait_for(pooled())

@@ -4,7 +4,8 @@ import time
 from pathlib import Path
 from typing import NamedTuple
 
-from treadle.api.options import StrPath
+from treadle.api import StrPath
+from treadle.api.options import parsed
 from treadle.api.project import project_of
 from treadle.api.tasks import find
 from treadle.formats.settings import agent_spec
@@ -115,10 +116,7 @@ def _next_task(desk: Desk, roster: Roster, worker: str) -> TaskStatus:
 
 
 def _with_runtime(desk: Desk, task: TaskStatus, runtime: str | None) -> TaskStatus:
-    try:
-        return desk.task(task, runtime=runtime) if runtime and agent_spec(runtime) else task
-    except ValueError as error:
-        raise Refused(Problem(*error.args)._replace(file="--runtime")) from None
+    return desk.task(task, runtime=runtime) if runtime and parsed("--runtime", agent_spec, runtime) else task
 
 
 def _claim(desk: Desk, task: TaskStatus, runtime: str | None) -> Claim | None:

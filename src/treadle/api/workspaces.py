@@ -1,16 +1,15 @@
 """Workspaces. Each function takes a workspace's manifest or its id; left out, the current folder's."""
 
-import json
 from pathlib import Path
 from typing import Any, Unpack
 
+from treadle.api import StrPath
 from treadle.api.detach import detach
 from treadle.api.find import find_workspace
-from treadle.api.look import status
-from treadle.api.options import Options, StrPath
+from treadle.api.options import Options
 from treadle.api.waiting import wait_for
 from treadle.formats.packets.workspace import Workspace, read_workspace
-from treadle.journal import queries, workspaces
+from treadle.journal import statuses, workspaces
 from treadle.journal.database import connect
 from treadle.journal.records import RunStatus
 from treadle.journal.workspaces import Prepared
@@ -58,7 +57,7 @@ def list_workspaces() -> list[tuple[Prepared, RunStatus | None]]:
     """Each prepared workspace, with its latest run."""
     with connect() as db:
         found = ((space, workspaces.latest_run(db, space)) for space in workspaces.every(db))
-        return [(space, queries.run(db, run) if run else None) for space, run in found]
+        return [(space, statuses.run(db, run) if run else None) for space, run in found]
 
 
 def import_state(workspace: StrPath | None, packet: StrPath, *, source: StrPath | None = None) -> list[str]:
@@ -84,11 +83,3 @@ def start_workspace(
     space = ready_workspace(name)
     options["workspace"] = space.root
     return detach(spaces.packet_of(space, packet), **options)
-
-
-def keep_sample(run: str | None, sample: dict[str, object]) -> None:
-    """If the run is a workspace's, add what `watch` saw to the record of it."""
-    if run and (space := workspaces.holding(Path(status(run).repo))):
-        (folder := Path(space.runtime_root, "acceptance")).mkdir(parents=True, exist_ok=True)
-        with open(folder / f"{run}.jsonl", "a") as file:
-            file.write(json.dumps(sample) + "\n")

@@ -14,11 +14,11 @@ from treadle.git.repo import Change
 from treadle.journal import queries
 from treadle.journal.recorder import Recorder
 from treadle.plan.clauses import Command
-from treadle.plan.errors import TreadleError, some
+from treadle.plan.errors import Failed, some
 from treadle.plan.model import Check
 
 
-class Unlanded(TreadleError):
+class Unlanded(Failed):
     """The run's work does not fit the branch as it now is. Nothing was changed."""
 
 
@@ -46,7 +46,7 @@ class LandGate:
 
     async def whole(self, new: str, *, hook: bool) -> None:
         checks = self._checks(self._own)
-        if self._run["pipeline"]:  # its commits have no trailers, so its last checks stand for them
+        if not all(commit.marks for commit in self._own):  # the run's last checks stand for those
             db, run, secrets = self._journal.db, self._journal.id, self._journal.secrets
             each = (recorded_checks(db, run, landing.step, secrets) for landing in reversed(self._landings))
             checks += next(filter(None, each), [])

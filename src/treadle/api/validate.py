@@ -1,26 +1,18 @@
-"""Checking a plan, or its work, with no agent and no run."""
+"""All that a run does before it starts an agent."""
 
-import os
-from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple, Unpack
 
-from msgspec.structs import replace
-
+from treadle.api import StrPath
 from treadle.api.find import repository
-from treadle.api.options import Options, PlanSource, StrPath, as_paths, as_words
+from treadle.api.options import Options, PlanSource, as_paths
 from treadle.api.plans import load
 from treadle.api.starts import prepare, recall
 from treadle.api.waiting import wait_for
-from treadle.engine import outset
 from treadle.engine.prompt import first_prompt
 from treadle.engine.session import rehearse
-from treadle.engine.verify import Verified, verify_steps
 from treadle.formats.lint import lint
 from treadle.formats.scopes import scope_findings
-from treadle.journal import home, queries
-from treadle.journal.database import connect
-from treadle.plan.contract import amended
 from treadle.plan.errors import Problem, Refused, Trouble
 from treadle.plan.model import Finding, Plan, find_step
 from treadle.plan.naming import is_packet
@@ -40,12 +32,6 @@ class Validation(NamedTuple):
     def prompt(self, step: str) -> str:
         """What the agent is sent for a step's first attempt."""
         return first_prompt(find_step(self.plan.steps, step))
-
-
-class Verification(NamedTuple):
-    passed: bool
-    steps: list[Verified]
-    warnings: list[str]
 
 
 def validate(
@@ -73,35 +59,6 @@ def validate(
     return Validation(
         session.plan, [step.id for step in session.past.todo], list(dict.fromkeys(session.warnings))
     )
-
-
-def verify(
-    target: PlanSource | Plan | None = None, steps: Sequence[str] = (), **options: Unpack[Options]
-) -> Verification:
-    """Run the checks of a plan, or of a run's plan, on the working tree as it is. No run is changed."""
-    if target is None and is_packet(Path()):
-        target = "."
-    elif isinstance(target, str) and target.isdigit() and not os.path.exists(target) and is_packet(Path()):
-        target, steps = ".", [target, *as_words(steps)]
-    named, env = None, {}
-    if target is None or (isinstance(target, str) and not os.path.exists(target)):
-        target, options, named = recall(target, options)
-    plan, problems = prepare(target, options, named)[0]()
-    if named and plan.flow:  # its work is in its worktree
-        tree = home.worktrees(named) / "tree"
-        env = outset.variables(plan.flow, named, plan.root, tree, home.artifacts(named, ""))
-        plan = replace(plan, repos=dict.fromkeys(plan.repos, tree))
-    warnings = list[str]()
-    if problems or plan.unready:
-        raise Refused(*problems, *plan.unready)
-    chosen = [find_step(plan.steps, word) for word in as_words(steps)] or [
-        step for step in plan.steps if not step.skip
-    ]
-    with connect() as db:
-        run = named or queries.latest_at(db, plan.address) or plan.address
-        chosen = [amended(step, queries.contract_edits(db, run, step.id)) for step in chosen]
-    results = wait_for(verify_steps(plan, chosen, warnings, env))
-    return Verification(all(step.passed for step in results), results, warnings)
 
 
 def _outside_git(paths: list[Path], options: Options) -> bool:

@@ -1,25 +1,22 @@
-"""Changing a run while it goes: steering its agent, and amending a step's contract."""
+"""Amending a step's contract, for one run."""
 
-import getpass
-import json
 import os
-import time
 from collections.abc import Sequence
 from sqlite3 import Connection
 from typing import Any, NamedTuple
 
 from msgspec import to_builtins
 
-from treadle.api.find import find_run, run_paths, run_root
-from treadle.api.look import hosts_a_run
-from treadle.api.options import StrPath, as_words
+from treadle.api import StrPath
+from treadle.api.find import find_run, run_root
+from treadle.api.options import as_words
 from treadle.api.plans import load
-from treadle.api.starts import prepare, recall
+from treadle.api.starts import plan_of
+from treadle.api.steering import signed
 from treadle.engine.ticks import replace_file
 from treadle.formats import editing, verify
 from treadle.formats.files import Files
-from treadle.formats.settings import DetailKeys
-from treadle.journal import home, queries
+from treadle.journal import queries, statuses
 from treadle.journal.database import connect
 from treadle.journal.recorder import Recorder
 from treadle.journal.records import Request
@@ -29,8 +26,8 @@ from treadle.plan.digest import digest
 from treadle.plan.errors import Problem, Refused, suggest
 from treadle.plan.model import Plan, Step, find_step
 from treadle.plan.nodes import Node
-from treadle.process import locks
-from treadle.process.secrets import Secrets
+
+_TIMINGS = {"passed": "post_success", "failed": "post_failure", "blocked": "post_failure"}
 
 
 class Contract(NamedTuple):
@@ -40,50 +37,6 @@ class Contract(NamedTuple):
     added: list[str]
     dropped: list[str]
     amendments: list[Request]
-
-
-def steer(
-    run: StrPath | None,
-    text: str,
-    *,
-    step: str | None = None,
-    author: str | None = None,
-    repo: StrPath | None = None,
-) -> Request:
-    """Interrupt the agent, and have it go on in the same conversation with `text`."""
-    if not text.strip():
-        raise Refused(Problem("the text is blank"))
-    return _ask(run, repo, "steer", step, text, author)
-
-
-def set_detail(run: StrPath | None = None, *, repo: StrPath | None = None, **detail: str) -> Request:
-    """Change how much a live run shows, as with `log_mode="studio"`."""
-    files = Files()
-    files.reader("the options").over(DetailKeys(), Node.of(detail))
-    if files.problems or not detail:
-        raise Refused(*files.problems or [Problem("say what to change, as with --log-mode studio")])
-    return _ask(run, repo, "view", None, " ".join(f"{key}={value}" for key, value in detail.items()), None)
-
-
-def _ask(
-    word: StrPath | None, repo: StrPath | None, kind: str, step: str | None, text: str, author: str | None
-) -> Request:
-    with connect() as db:
-        run = find_run(db, word, repo)
-        journal = Recorder(db, run, Secrets(os.environ), None)
-        number = journal.add_request(kind, step, {"text": text}, author=_author(author), state="pending")
-        home.ring(run, b"?")
-        if hosts_a_run() and locks.is_held(home.live_lock(run)):
-            return _request(db, run, number)
-        while locks.is_held(home.live_lock(run)) and _request(db, run, number).state == "pending":
-            time.sleep(0.02)
-        if _request(db, run, number).state == "pending":
-            journal.request(number, state="refused", note="the run is not live")
-            journal.event(f"control.{kind}", f"{kind} refused (the run is not live): {text}", step, "warning")
-        request = _request(db, run, number)
-    if request.state == "refused":
-        raise Refused(Problem(f"the {kind} was refused: {request.note}", f"see: treadle status {run}"))
-    return request
 
 
 def amend(
@@ -116,25 +69,16 @@ def amend(
         current = amended(found, queries.contract_edits(db, run, found.id))
         edits = [_edit(plan, current, key, text) for key, text in wanted]
         content = _persisted(found, wanted) if persist else None
-        journal, row = Recorder(db, run, Secrets(os.environ), None), queries.step_row(db, run, found.id)
-        timing = "post_success" if row and row["state"] == "passed" else "pre_verify"
-        timing = (
-            "post_failure"
-            if row and timing == "pre_verify" and row["state"] in ("failed", "blocked")
-            else timing
-        )
+        journal, row = Recorder(db, run), queries.step_row(db, run, found.id)
+        timing, who = _TIMINGS.get(row["state"] if row else "", "pre_verify"), signed(author)
+        # The runner learns by this that the edit of a protected file is not its agent's.
+        written = {"file": str(found.source), "digest": digest(content)} if content else {}
         with journal.together(durable=True):
             for edit, (key, text) in zip(edits, wanted, strict=True):
                 kind, what = ("amend", f"added to {key}: {text}") if text else ("relax", f"dropped {key}")
-                # The runner learns here that this edit of a protected file is not its agent's.
-                edit |= {
-                    "text": what,
-                    **({"file": str(found.source), "digest": digest(content)} if content else {}),
-                }
-                journal.add_request(
-                    kind, found.id, edit, author=_author(author), reason=reason, timing=timing
-                )
-                journal.event(f"control.{kind}", f"{kind} by {_author(author)}: {what} ({reason})", found.id)
+                value = {**edit, "text": what, **written}
+                journal.add_request(kind, found.id, value, author=who, reason=reason, timing=timing)
+                journal.event(f"control.{kind}", f"{kind} by {who}: {what} ({reason})", found.id)
         if content:
             replace_file(found.source.resolve(), content)
     return contract(target, step, repo=repo)
@@ -145,12 +89,10 @@ def contract(target: StrPath | None, step: str, *, repo: StrPath | None = None) 
         run, plan = _find(db, target, repo)
         found = find_step(plan.steps, step)
         now = amended(found, queries.contract_edits(db, run, found.id)).checks
-        history = [
-            r for r in queries.request_records(db, run) if r.step == found.id and r.kind in ("amend", "relax")
-        ]
-    added, dropped = (
-        [str(c) for c in one if c not in other] for one, other in ((now, found.checks), (found.checks, now))
-    )
+        asked = [one for one in statuses.request_records(db, run) if one.step == found.id]
+    history = [one for one in asked if one.kind in ("amend", "relax")]
+    added = [str(check) for check in now if check not in found.checks]
+    dropped = [str(check) for check in found.checks if check not in now]
     return Contract(found.id, list(map(str, now)), added, dropped, history)
 
 
@@ -161,25 +103,17 @@ def _find(db: Connection, target: StrPath | None, repo: StrPath | None) -> tuple
     except Refused:
         if not os.path.exists(target or "."):
             raise
-        plan = load(target or ".", **({"repo": repo} if repo else {}))  # type: ignore[arg-type]
+        plan = load(target or ".", repo=repo) if repo else load(target or ".")
         return plan.address, plan
-    root = run_root(db, run, repo)
-    if queries.run_row(db, run)["pipeline"]:  # as it was frozen
-        return run, prepare(*recall(run, {"repo": root}))[0]()[0]
-    options = json.loads(queries.run_row(db, run)["options"])
-    agent, space = options.get("agent") or "simulated", options.get("workspace", "")
-    return run, load(run_paths(db, run, root), repo=root, agent=agent, workspace=space)
+    return run, plan_of(run, run_root(db, run, repo))
 
 
 def _edit(plan: Plan, step: Step, key: str, text: str | None) -> dict[str, Any]:
     if text is None:
         has = [check.key for check in step.checks if check not in step.project_checks]
         if key not in has:
-            raise Refused(
-                Problem(
-                    f"the step {step.id} has no clause {key!r}", suggest(key, dict.fromkeys(has) or KINDS)
-                )
-            )
+            hint = suggest(key, dict.fromkeys(has) or KINDS)
+            raise Refused(Problem(f"the step {step.id} has no clause {key!r}", hint))
         return {"key": key}
     files = Files()
     entries = files.reader("the amendment").read(Node.of({key: [text]}), verify.Verify, "it")
@@ -206,16 +140,7 @@ def _persisted(step: Step, wanted: list[tuple[str, str | None]]) -> bytes:
             text = editing.edit(text, ["verify"])
         text = editing.edit(text, ["verify", "commands"], put=listed if isinstance(listed, list) else lines)
     for key, value in wanted:
-        emptied: list[str] | None = (
-            [] if key == "commands" and value is None else None
-        )  # so that none are found elsewhere
+        # An empty list, so that no command is found elsewhere.
+        emptied: list[str] | None = [] if key == "commands" and value is None else None
         text = editing.edit(text, ["verify", key], append=value, put=emptied)
     return text.encode()
-
-
-def _request(db: Connection, run: str, number: int) -> Request:
-    return next(request for request in queries.request_records(db, run) if request.id == number)
-
-
-def _author(author: str | None) -> str:
-    return author or os.environ.get("GIT_AUTHOR_NAME") or getpass.getuser()
