@@ -148,3 +148,10 @@ def test_doctor_does_not_start_a_program_that_the_repository_holds(here):
     here.config(programs={"codex": "tools/codex"})
     assert next(check for check in treadle.doctor().checks if check.id == "agent.codex").status == "skip"
     assert not (here.outside / "started").exists()
+
+
+def test_engines_finds_the_program_that_the_settings_name(here):
+    script(here.outside / "my-claude", "exit 1")
+    here.config(programs={"claude": str(here.outside / "my-claude")})
+    paths = {engine.name: engine.path for engine in treadle.engines()}
+    assert (paths["claude"], paths["codex"]) == (str(here.outside / "my-claude"), None)

@@ -71,3 +71,9 @@ def test_a_queued_run_can_be_withdrawn_refused_and_continued(here):
 def test_looking_at_the_queue_writes_nothing(here):
     assert sum(queue.counts().values()) == 0 and "empty" in here.treadle("queue", "list").out
     assert not here.state.exists()
+
+
+def test_a_queued_run_is_refused_a_window(project):
+    project.step("10-a")
+    assert "does not go with --queue" in project.run("--queue", "--terminal", "tmux", code=2).err
+    assert not project.state.exists()

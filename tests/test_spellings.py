@@ -143,7 +143,7 @@ def test_a_users_own_words_stay_as_typed(here):
         "review reject a judge --reason '--theme=dark is missing'",
         "packet new D --provider codex",
         "new plan --template other",
-        "repair 01 --workspace garden.yaml",
+        "logs 01 --workspace garden.yaml",
     ]:
         assert ours(line) == ours(f"as gremlins {line}") == line
 

@@ -1,5 +1,6 @@
 """Workspaces: a packet that runs in private clones."""
 
+import json
 import shutil
 
 import pytest
@@ -205,3 +206,19 @@ def test_a_manifest_that_was_never_prepared_is_not_taken_for_a_pipeline(garden, 
     for command in ("run", "start", "status", "verify"):
         assert main([command, str(garden.file)]) == 2
         assert "next: treadle workspace prepare" in capsys.readouterr().err
+
+
+def test_list_and_repair_take_a_workspace(garden, capsys):
+    def printed(*words):
+        assert main([*words, "--json"]) == 0
+        return json.loads(capsys.readouterr().out)
+
+    garden.prompt("01", verify={"files_exist": "01.txt"})
+    treadle.prepare_workspace(garden.file)
+    assert [step["state"] for step in printed("list", "garden")] == ["pending"]
+    run = printed("repair", "garden", "01")
+    assert (run["state"], run["workdir"]) == ("passed", str(garden.clone()))
+    assert printed("repair", "01", "--packet", "garden")["id"] == run["id"]
+    assert [step["state"] for step in printed("list", "--workspace", str(garden.file))] == ["passed"]
+    assert [one["id"] for one in printed("list", "--plan", "garden")] == [run["id"]]
+    assert not (garden.site.root / "01.txt").exists()

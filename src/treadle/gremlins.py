@@ -16,8 +16,8 @@ from treadle.api.plans import load
 from treadle.api.runs import arun
 from treadle.cli.flags import add_plan, add_run_flags, run_options
 from treadle.cli.inputs import gathered
+from treadle.cli.look import EXITS
 from treadle.cli.parser import Parser
-from treadle.cli.run import EXITS
 from treadle.formats.files import Files
 from treadle.formats.pipelines import clients
 from treadle.formats.pipelines.shelf import Shelf
@@ -145,7 +145,7 @@ async def run_pipeline(
     path: str | Path, *, argv: Sequence[str] = (), gremlin_id: str | None = None, client: Client | None = None
 ) -> int:
     """Run it as `treadle run` would, and return that command's exit."""
-    parser = Parser("run", None)
+    parser = Parser("treadle run", None)
     add_plan(parser)
     add_run_flags(parser)
     try:

@@ -107,3 +107,18 @@ def test_a_queued_run_has_not_ended(project):
     project.run("--queue")
     assert "The run is queued" in read(project)["Needs your eye"]
     assert len(project.treadle("watch", "--interval", "1", "--for", "5", "--json").json) > 1
+
+
+def test_a_commit_that_git_has_lost_costs_only_its_own_diff(project):
+    for name in ("10-a", "20-b"):
+        project.step(name, f"echo 'work of {name}' > {name}.txt")
+    project.run()
+    project.git("reset", "--hard", "HEAD~")
+    project.git("update-ref", "-d", "ORIG_HEAD")
+    for ref in project.git("for-each-ref", "--format=%(refname)", "refs/treadle").split():
+        project.git("update-ref", "-d", ref)
+    project.git("reflog", "expire", "--expire=now", "--all")
+    project.git("gc", "--prune=now")
+    page = project.treadle("report", "-o", "-").out
+    assert "+work of 10-a" in page and page.count("git no longer has the commits") == 1
+    assert "git no longer has" in project.treadle("diff", code=2).err

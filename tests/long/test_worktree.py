@@ -300,3 +300,14 @@ def test_audit_lists_proofs_marks_other_commits_and_rechecks(project):
     (project.outside / "broken").touch()
     assert "broken" in project.treadle("audit", "--recheck", "--plan", "plan", code=1, **fresh).out
     assert project.dirt == [] and len(project.git("worktree", "list").split("\n")) == 1
+
+
+def test_commits_without_trailers_are_checked_where_they_land(project):
+    project.step(
+        "10-a", "echo a > a.txt && git add a.txt && git commit -qm 'Add a'", verify="test ! -f poison"
+    )
+    project.commit()
+    project.run("--worktree", "--no-commit")
+    project.commit({"poison": "theirs\n"})
+    assert "fails its checks" in project.treadle("land", code=1).err
+    assert not (project.root / "a.txt").exists()

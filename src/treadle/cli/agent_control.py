@@ -7,14 +7,13 @@ from treadle.cli.parser import Parser
 from treadle.journal import directives
 
 
-def agent_control_command(argv: list[str]) -> int:
+def agent_control_command(parser: Parser, argv: list[str]) -> int:
     """For an agent, in a step that has 'agent_control': say what comes next, or how far it is.
 
     example: treadle agent-control finish --reason "every table is migrated"
     """
-    parser = Parser("agent-control", agent_control_command.__doc__)
     parser.add_argument("action", choices=(*directives.ACTIONS, "stop-blocked", "progress"))
-    parser.add_argument("--reason", help="needed with finish and blocked")
+    parser.option("--reason", "needed with finish and blocked")
     for flag in ("--cursor", "--unit", "--summary"):
         parser.add_argument(flag, help="with progress")
     args = parser.read(argv)

@@ -4,7 +4,7 @@ import os
 import shutil
 from pathlib import Path
 
-from treadle.api.find import repository
+from treadle.api.find import project_folder
 from treadle.journal import workspaces
 from treadle.journal.database import connect
 from treadle.plan.errors import Problem, Refused
@@ -48,13 +48,12 @@ def _work_orders(word: str) -> list[str]:
 
 def its_terminal(words: list[str]) -> list[str]:
     """PromptGrinder's `terminal.adapter`, where it would have opened a tab and this machine can."""
-    opens = words[0] == "run" and "--dry-run" not in words and shutil.which("osascript")
+    opens = words[0] == "run" and not {"--dry-run", "--queue"} & {*words} and shutil.which("osascript")
     if not opens or os.environ.get("PROMPTGRINDER_HEADLESS"):
         return words
-    from treadle.formats.files import Files
-    from treadle.formats.promptgrinder import merged
+    from treadle.api.settings import promptgrinders
 
-    return ["run", "--terminal", merged(Files(), repository(None) or Path()).terminal.adapter, *words[1:]]
+    return ["run", "--terminal", promptgrinders(project_folder(None)).terminal.adapter, *words[1:]]
 
 
 def prompt_runner(words: list[str]) -> list[str]:

@@ -7,6 +7,7 @@ from contextlib import redirect_stdout, suppress
 from itertools import pairwise, takewhile
 from typing import Literal, get_args, get_origin
 
+from treadle.api.look import headlines
 from treadle.cli import output
 from treadle.cli.main import COMMANDS, dispatch
 from treadle.cli.parser import Parser
@@ -44,13 +45,12 @@ complete -c treadle -f -a '(__treadle)'
 _LINES = {"bash": "{word}", "zsh": "{word}:{help}", "fish": "{word}\t{help}"}
 
 
-def completion_command(argv: list[str]) -> int:
+def completion_command(parser: Parser, argv: list[str]) -> int:
     """Print the script that completes treadle's commands and flags in a shell.
 
     example: treadle completion fish > ~/.config/fish/completions/treadle.fish
     """
     at = argv.index("--") if "--" in argv else len(argv)
-    parser = Parser("completion", completion_command.__doc__)
     parser.add_argument("shell", choices=_SCRIPTS)
     args = parser.read(argv[:at])
     if typed := argv[at + 1 :]:
@@ -83,9 +83,7 @@ def _choices(before: list[str], word: str) -> list[tuple[str, str]]:
 
 def _values(action: Action) -> list[tuple[str, str]]:
     if action.metavar == "RUN":
-        from treadle.api.look import list_runs
-
-        return [(run.id, " ".join(f"{run.state} {run.plan}".split())) for run in list_runs()]
+        return [(run.id, " ".join(f"{run.state} {run.plan}".split())) for run in headlines()]
     return [(str(choice), "") for choice in action.choices or _settings(action.dest)]
 
 

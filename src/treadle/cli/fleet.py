@@ -4,12 +4,10 @@ from argparse import Namespace
 
 from treadle.api import fleet, look, queue
 from treadle.cli import output
-from treadle.cli.actions import add_watch, watch
-from treadle.cli.look import logs_command, show_status
-from treadle.cli.parser import Parser
-from treadle.plan.errors import Problem, Refused
+from treadle.cli.look import show_status
+from treadle.cli.parser import Parser, seconds
+from treadle.cli.redraw import add_watch, watch
 from treadle.views import documents, fleet as views, runs, team
-from treadle.views.text import table
 
 #: The kinds of liveness that each flag selects.
 _KINDS = {"running": ("running", "waiting", "stalled"), "dead": ("dead", "finished"), "stalled": ("stalled",)}
@@ -28,20 +26,19 @@ You can hand coding work to treadle, which runs it in the background, on a branc
 - Exits: 0 passed, 1 failed, 2 bad input and nothing started, 3 a person is needed, 130 stopped."""
 
 
-def fleet_command(argv: list[str]) -> int:
+def fleet_command(parser: Parser, argv: list[str]) -> int:
     """Show the runs of every repository. Bare `treadle` does the same.
 
     example: treadle fleet --here --running --watch
     """
-    parser = Parser("fleet", fleet_command.__doc__)
     parser.run()
     parser.switch("--here", "only this repository's")
     for kind in _KINDS:
         parser.switch(f"--{kind}", f"those that are {kind}" + ", or have finished" * (kind == "dead"))
-    parser.add_argument("--pipeline", metavar="NAME")
-    parser.add_argument("--since", metavar="AGE", help="those that began within this time, like 5m")
+    parser.option("--pipeline NAME")
+    parser.option("--since AGE", "those that began within this time, like 5m", type=seconds)
     help = "those active lately, closed ones too"
-    parser.add_argument("--recent", nargs="?", type=float, const=24, metavar="HOURS", help=help)
+    parser.option("--recent HOURS", help, nargs="?", type=float, const=24)
     add_watch(parser)
     args = parser.read(argv)
     if args.watch is not None:
@@ -60,11 +57,11 @@ def fleet_command(argv: list[str]) -> int:
 
 def _lines(args: Namespace) -> list[str]:
     if args.run:
-        return runs.status(look.status(args.run, repo=args.repo))
+        return list(runs.status(look.status(args.run, repo=args.repo)))
     members, counts = _members(args), queue.counts()
     if counts["pending"] or counts["running"] or counts["failed"]:
         return [*views.lines(members), "", *team.queue_status(counts, queue.schedulers())]
-    return views.lines(members) if members or look.list_runs(closed=True) else [views.FIRST_USE]
+    return views.lines(members) if members or look.headlines(closed=True) else [views.FIRST_USE]
 
 
 def _members(args: Namespace) -> list[fleet.Member]:
@@ -72,54 +69,16 @@ def _members(args: Namespace) -> list[fleet.Member]:
         here=args.here,
         kinds=tuple(kind for flag, kinds in _KINDS.items() if getattr(args, flag) for kind in kinds),
         pipeline=args.pipeline,
-        since=_seconds(args.since) if args.since else None,
+        since=args.since,
         recent=args.recent and args.recent * 3600,
         repo=args.repo,
     )
 
 
-def _seconds(text: str) -> float:
-    from treadle.formats.amounts import age
-
-    try:
-        return age(text)
-    except ValueError as error:
-        raise Refused(Problem(*error.args)._replace(file="--since")) from None
-
-
-def log_command(argv: list[str]) -> int:
-    """Follow a run's logs until it ends.
-
-    example: treadle log k3f9x2
-    """
-    return logs_command([*argv, "--follow"])
-
-
-def artifacts_command(argv: list[str]) -> int:
-    """List a run's artifacts, or those that a pipeline declares.
-
-    example: treadle artifacts k3f9x2
-    """
-    from treadle.api.artifacts import artifacts
-
-    parser = Parser("artifacts", artifacts_command.__doc__)
-    parser.run()
-    args = parser.read(argv)
-    found = artifacts(args.run, repo=args.repo)
-    if args.json:
-        output.document(documents.plain(found))
-    else:
-        output.lines(
-            table([[one.key, one.path or one.uri, one.stage or ""] for one in found]) or ["It has none."]
-        )
-    return 0
-
-
-def prompt_for_assistant_command(argv: list[str]) -> int:
+def prompt_for_assistant_command(parser: Parser, argv: list[str]) -> int:
     """Print a guide that lets a coding assistant drive treadle for you.
 
     example: treadle prompt-for-assistant >> AGENTS.md
     """
-    args = Parser("prompt-for-assistant", prompt_for_assistant_command.__doc__).read(argv)
-    output.document({"prompt": _GUIDE}) if args.json else output.lines([_GUIDE])
-    return 0
+    args = parser.read(argv)
+    return output.show(args, {"prompt": _GUIDE}, [_GUIDE])

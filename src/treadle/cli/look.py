@@ -3,83 +3,89 @@
 import json
 import sys
 from argparse import Namespace
+from collections.abc import Iterable, Iterator
+from itertools import chain
 
+import treadle
 from treadle.api import look
 from treadle.cli import output
 from treadle.cli.parser import Parser
-from treadle.journal.records import RunStatus
+from treadle.journal.records import Event, RunStatus, plain
 from treadle.views import documents, runs
+from treadle.views.text import table
+
+EXITS = {"passed": 0, "failed": 1, "blocked": 3, "waiting": 3, "stopped": 130, "interrupted": 130}
 
 
-def show_status(run: RunStatus, args: Namespace) -> None:
-    if args.json:
-        output.document(documents.plain(run))
-    else:
-        output.lines(runs.status(run))
+def show_status(run: RunStatus, args: Namespace, code: int = 0) -> int:
+    return output.show(args, run, runs.status(run), code)
 
 
-def status_command(argv: list[str]) -> int:
+def status_command(parser: Parser, argv: list[str]) -> int:
     """Show a run: each step's state and proof, any failure, and what to type next.
 
     example: treadle status --json
     """
-    parser = Parser("status", status_command.__doc__)
     parser.run()
     args = parser.read(argv)
-    show_status(look.status(args.run, repo=args.repo), args)
-    return 0
+    return show_status(look.status(args.run, repo=args.repo), args)
 
 
-def stop_command(argv: list[str]) -> int:
+def stop_command(parser: Parser, argv: list[str]) -> int:
     """Stop a run, and wait until it has ended. Its work is kept, and it can be resumed.
 
     example: treadle stop k3f9x2
     """
-    parser = Parser("stop", stop_command.__doc__)
     parser.run()
     args = parser.read(argv)
-    show_status(look.stop(args.run, repo=args.repo), args)
-    return 0
+    return show_status(treadle.stop(args.run, repo=args.repo), args)
 
 
-def list_command(argv: list[str]) -> int:
+def list_command(parser: Parser, argv: list[str]) -> int:
     """List the runs of every repository, newest first.
 
     example: treadle list --plan tasks/slug
     """
-    parser = Parser("list", list_command.__doc__)
-    parser.add_argument("--plan", help="only the runs of this plan")
     parser.add_argument(
         "steps_of", nargs="?", metavar="PLAN", help="list this plan's steps instead, by phase"
     )
+    parser.option("--packet DIR", "where PLAN is a workspace: the packet in it")
+    parser.option("--plan", "only the runs of this plan or workspace")
     parser.switch("--all", "closed runs too")
     parser.switch("--events", "add each run's last event")
     args = parser.read(argv)
-    if args.steps_of:
+    if args.steps_of or args.packet:
         from treadle.cli.plans import list_steps
 
-        return list_steps(args.steps_of, args)
-    found = look.list_runs(plan=args.plan, closed=args.all)
+        return list_steps(args)
     last = {event.run: event for event in next(look.events(everywhere=True))} if args.events else {}
     if args.json:
-        listed = documents.run_list(found)
+        listed = documents.run_list(look.list_runs(plan=args.plan, closed=args.all))
         output.document(
-            [run | {"last_event": documents.plain(last.get(run["id"]))} for run in listed] if last else listed
+            [run | {"last_event": plain(last.get(run["id"]))} for run in listed] if last else listed
         )
     else:
+        found = look.headlines(plan=args.plan, closed=args.all)
         output.lines(runs.run_list(found))
         output.lines(runs.event_line(last[run.id], with_run=True) for run in found if run.id in last)
     return 0
 
 
-def logs_command(argv: list[str]) -> int:
+def log_command(parser: Parser, argv: list[str]) -> int:
+    """Follow a run's logs until it ends.
+
+    example: treadle log k3f9x2
+    """
+    return logs_command(parser, [*argv, "--follow"])
+
+
+def logs_command(parser: Parser, argv: list[str]) -> int:
     """Show what the agents and the checks printed.
 
     example: treadle logs k3f9x2 slugify --follow
     """
-    parser = Parser("logs", logs_command.__doc__)
-    add_run_and_step(parser)
-    parser.add_argument("-f", "--follow", action="store_true", help="go on until the run ends")
+    parser.run_and_step()
+    parser.switch("-f --follow", "go on until the run ends")
     args = parser.read(argv)
     pieces = look.logs(args.run, args.step or args.step_flag, repo=args.repo, follow=args.follow)
     if args.json:
@@ -87,63 +93,65 @@ def logs_command(argv: list[str]) -> int:
         for step, text in pieces:
             texts[step] = texts.get(step, "") + text
         output.document([{"step": step, "content": text} for step, text in texts.items()])
-        return 0
+    else:
+        show_logs(pieces)
+    return 0
+
+
+def show_logs(pieces: Iterable[tuple[str, str]]) -> None:
     last = None
     for step, text in pieces:
         if not output.write(text if step == last else f"{chr(10) if last else ''}##### {step}\n{text}"):
             break
         last = step
-    return 0
 
 
-def events_command(argv: list[str]) -> int:
+def events_command(parser: Parser, argv: list[str]) -> int:
     """Show what happened in a run, in order.
 
     example: treadle events --severity warning --follow
     """
-    parser = Parser("events", events_command.__doc__)
     parser.run()
-    parser.add_argument("-f", "--follow", action="store_true", help="go on until the run ends")
-    parser.add_argument("--tail", type=int, metavar="N", help="only the last N of the events so far")
-    parser.add_argument("--from", dest="since", choices=("start", "current"), help="current: only new events")
-    parser.add_argument("--type", help="only this type, such as step.passed, or this family, such as control")
-    parser.add_argument("--severity", choices=("info", "warning", "error"))
+    parser.switch("-f --follow", "go on until the run ends")
+    parser.option("--tail N", "only the last N of the events so far", type=int)
+    parser.option("--from", "current: only new events", dest="since", choices=("start", "current"))
+    parser.option("--type", "only this type, such as step.passed, or this family, such as control")
+    parser.option("--severity", choices=("info", "warning", "error"))
     parser.switch("--global", "the events of every run", dest="everywhere")
     args = parser.read(argv)
     opened = False
-    for number, batch in enumerate(
-        look.events(args.run, repo=args.repo, everywhere=args.everywhere, follow=args.follow)
-    ):
-        batch = [
-            event
-            for event in batch
-            if args.type in (None, event.type, event.type.partition(".")[0])
-            and args.severity in (None, event.severity)
-        ]
-        batch = [] if args.since == "current" and not number else batch
-        for event in batch[-args.tail :] if args.tail and not number else batch:
-            # JSON is one array, written an event to a line so that it can be read as it comes.
-            line = f"{',' if opened else '['}{json.dumps(event._asdict())}" if args.json else None
-            if not output.lines([line or runs.event_line(event, with_run=args.everywhere)]):
-                return 0
-            opened = True
+    for event in _chosen(args):
+        # JSON is one array, written an event to a line so that it can be read as it comes.
+        line = f"{',' if opened else '['}{json.dumps(event._asdict())}" if args.json else None
+        if not output.lines([line or runs.event_line(event, with_run=args.everywhere)]):
+            return 0
+        opened = True
     output.lines(["]" if opened else "[]"] if args.json else [])
     return 0
 
 
-def diff_command(argv: list[str]) -> int:
+def _chosen(args: Namespace) -> Iterator[Event]:
+    def fits(event: Event) -> bool:
+        of_type = args.type in (None, event.type, event.type.partition(".")[0])
+        return of_type and args.severity in (None, event.severity)
+
+    batches = look.events(args.run, repo=args.repo, everywhere=args.everywhere, follow=args.follow)
+    so_far = list(filter(fits, next(batches)))
+    yield from [] if args.since == "current" else so_far[-(args.tail or 0) :]
+    yield from filter(fits, chain.from_iterable(batches))
+
+
+def diff_command(parser: Parser, argv: list[str]) -> int:
     """Show the changes of a run, of one of its steps, or of one attempt at a step.
 
     example: treadle diff k3f9x2 slugify --attempt 1
     """
-    from treadle.api.diff import diff
-
-    parser = Parser("diff", diff_command.__doc__)
-    add_run_and_step(parser)
-    parser.add_argument("--attempt", type=int, metavar="N", help="what the step's Nth attempt left")
+    parser.run_and_step()
+    parser.option("--attempt N", "what the step's Nth attempt left", type=int)
     parser.switch("--stat", "only the files, and how much of each")
     args = parser.read(argv)
-    patch = diff(args.run, args.step or args.step_flag, attempt=args.attempt, stat=args.stat, repo=args.repo)
+    step = args.step or args.step_flag
+    patch = treadle.diff(args.run, step, attempt=args.attempt, stat=args.stat, repo=args.repo)
     if args.json:
         output.document({"diff": patch})
     else:
@@ -151,7 +159,13 @@ def diff_command(argv: list[str]) -> int:
     return 0
 
 
-def add_run_and_step(parser: Parser) -> None:
+def artifacts_command(parser: Parser, argv: list[str]) -> int:
+    """List a run's artifacts, or those that a pipeline declares.
+
+    example: treadle artifacts k3f9x2
+    """
     parser.run()
-    parser.add_argument("step", nargs="?", metavar="STEP", help="only this step")
-    parser.add_argument("--step", dest="step_flag", metavar="STEP", help="the same")
+    args = parser.read(argv)
+    found = treadle.artifacts(args.run, repo=args.repo)
+    rows = [[one.key, one.path or one.uri, one.stage or ""] for one in found]
+    return output.show(args, found, table(rows) or ["It has none."])

@@ -1,5 +1,7 @@
 """The entry point: find the command, run it, and turn what it raises into an exit code."""
 
+import argparse
+import atexit
 import gc
 import os
 import sys
@@ -7,8 +9,9 @@ from importlib import import_module
 
 from treadle import __version__
 from treadle.cli import output, spellings
+from treadle.cli.parser import Command, Parser
 from treadle.plan.capabilities import CAPABILITIES, TOOLS
-from treadle.plan.errors import Problem, Refused, TreadleError, Unrecorded, suggest
+from treadle.plan.errors import Failed, Problem, Refused, TreadleError, suggest
 from treadle.views import documents
 
 #: Each command's module, by group. A module is imported only when one of its commands runs.
@@ -23,30 +26,30 @@ GROUPS = {
         "skip": ("answers", "give a bailed run up"),
         "steer": ("control", "interrupt the agent with a message"),
         "amend": ("control", "add checks to a step, or drop some"),
-        "verify": ("plans", "run a plan's checks on the working tree"),
+        "verify": ("validate", "run a plan's checks on the working tree"),
         "demo": ("demo", "watch a small plan run, with no account"),
     },
     "Look": {
         "status": ("look", "show a run and its steps"),
         "list": ("look", "list the runs"),
-        "artifacts": ("fleet", "list what a pipeline's stages have made"),
+        "artifacts": ("look", "list what a pipeline's stages have made"),
         "logs": ("look", "show what the agents and checks printed"),
         "events": ("look", "show what happened, in order"),
-        "watch": ("control", "follow runs full-screen, and answer them"),
+        "watch": ("watch", "follow runs full-screen, and answer them"),
         "diff": ("look", "show the changes of a run, a step or an attempt"),
         "report": ("report", "write a run's report, as HTML or Markdown"),
-        "audit": ("finish", "list commits with their proofs, and check them again"),
+        "audit": ("audit", "list commits with their proofs, and check them again"),
     },
     "Write": {
         "new": ("writing", "start a plan from a template"),
-        "draft": ("writing", "have an agent propose a plan"),
-        "validate": ("plans", "find everything that would stop a plan from starting"),
+        "draft": ("draft", "have an agent propose a plan"),
+        "validate": ("validate", "find everything that would stop a plan from starting"),
         "plan": ("plans", "show a plan's steps"),
         "discover": ("roles", "write roles that fit the repository, and propose its checks"),
         "roles": ("roles", "have an agent advise on the roles, and apply what you choose"),
     },
     "Finish": {
-        "land": ("finish", "bring a run into the current branch, or open its pull request"),
+        "land": ("land", "bring a run into the current branch, or open its pull request"),
         "close": ("finish", "free a run's worktrees, and hide it"),
         "rm": ("finish", "delete a run"),
         "clean": ("finish", "free what ended runs hold"),
@@ -54,7 +57,7 @@ GROUPS = {
     "Team": {
         "worker": ("workers", "list, start, pause or reset named workers"),
         "task": ("tasks", "give a worker a task, and follow it"),
-        "review": ("tasks", "see a task's evidence, and accept or reject it"),
+        "review": ("reviews", "see a task's evidence, and accept or reject it"),
         "queue": ("queue", "add to the queue, and arrange it"),
         "scheduler": ("queue", "start what is in the queue"),
         "workspace": ("workspace", "prepare or check private clones for a packet"),
@@ -92,7 +95,7 @@ RARER = {
     "gremlins'": {
         "launch": ("launch", "start a pipeline in the background"),
         "fleet": ("fleet", "show all runs, with their stages; bare treadle does too"),
-        "log": ("fleet", "follow a run's logs"),
+        "log": ("look", "follow a run's logs"),
         "prompt-for-assistant": ("fleet", "print a guide for a coding assistant"),
     },
     "For your tools": {
@@ -143,8 +146,8 @@ def dispatch(argv: list[str]) -> int:
             raise Refused(Problem(f"unknown command {name!r}", hint))
         name, rest = "fleet", [name, *rest]
     module = import_module(f"treadle.cli.{COMMANDS[name][0]}")
-    code: int = getattr(module, f"{name.replace('-', '_')}_command")(rest)
-    return code
+    command: Command = getattr(module, f"{name.replace('-', '_')}_command")
+    return command(Parser(f"treadle {name}", command.__doc__), rest)
 
 
 def _is_run(word: str) -> bool:
@@ -160,37 +163,31 @@ def main(argv: list[str]) -> int:
         return dispatch(argv)
     except Refused as refused:
         code, kind, message, problems = 2, "refused", str(refused), refused.problems
+    except Failed as failure:
+        code, kind, message = 1, type(failure).__name__.lower(), str(failure)
+    except (TreadleError, OSError) as error:
+        code, kind, message = 2, "not_ready", str(error)
     except KeyboardInterrupt:
         code, kind, message = 130, "interrupted", "interrupted"
     except Exception as error:
-        code, kind, message = _unexpected(error)
+        from treadle.journal.crash import write_crash_report
+
+        code, kind, message = 70, "bug", f"this is a bug of ours ({type(error).__name__})"
+        message += f". The details are in {write_crash_report()}; a run can be resumed"
     output.lines((f"treadle: {text}" for text in problems or [message]), sys.stderr)
     if "--json" in argv:
         output.document(documents.error(kind, message, problems))
     return code
 
 
-def _unexpected(error: Exception) -> tuple[int, str, str]:
-    import traceback
-
-    from treadle.journal.home import write_crash_report
-    from treadle.process.secrets import Secrets
-
-    if isinstance(error, Unrecorded):
-        return 1, "unrecorded", str(error)
-    if isinstance(error, TreadleError | OSError):
-        return 2, "not_ready", str(error)
-    report = f"treadle {__version__}, Python {sys.version}\n{sys.argv}\n{traceback.format_exc()}"
-    path = write_crash_report(Secrets(os.environ).mask(report))
-    return (
-        70,
-        "bug",
-        f"this is a bug of ours ({type(error).__name__}). The details are in {path}; a run can be resumed",
-    )
-
-
 def console() -> None:
+    def leave() -> None:
+        """The last thing at exit, once threads have ended: freeing each object would only take time."""
+        if code is not None:
+            os._exit(code)
+
+    code = None
+    atexit.register(leave)
     gc.set_threshold(100_000)  # nearly all that start-up allocates lives to the end
-    code = main(spellings.invoked(sys.argv))
-    gc.freeze()  # and need not be collected on the way out
-    sys.exit(code)
+    vars(argparse)["_"] = str  # nothing is translated, and looking for a translation would import locale
+    sys.exit(code := main(spellings.invoked(sys.argv)))

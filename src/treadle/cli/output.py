@@ -3,10 +3,13 @@
 import json
 import os
 import sys
+import time
+from argparse import Namespace
 from collections.abc import Iterable
 from functools import cache
 from typing import TextIO
 
+from treadle.journal.records import plain
 from treadle.process.secrets import Secrets
 from treadle.views.text import inert
 
@@ -39,5 +42,32 @@ def note(text: str) -> None:
     lines([text], sys.stderr)
 
 
+def warn(warnings: Iterable[object]) -> None:
+    lines((f"warning: {warning}" for warning in warnings), sys.stderr)
+
+
+def aside(args: Namespace) -> TextIO:
+    """Where progress goes. With `--json`, standard output is kept for the document."""
+    return sys.stderr if args.json else sys.stdout
+
+
+def stamped(args: Namespace, text: str) -> None:
+    lines([f"{time.strftime('%H:%M:%S')} {text}"], aside(args))
+
+
 def document(value: object) -> None:
-    write(json.dumps(value, indent=2 if sys.stdout.isatty() else None) + "\n", raw=True)
+    write(json.dumps(plain(value), indent=2 if sys.stdout.isatty() else None) + "\n", raw=True)
+
+
+def show(args: Namespace, value: object, text: Iterable[str], code: int = 0) -> int:
+    """A command's answer, as a document or as lines. Returns its exit."""
+    if args.json:
+        document(value)
+    else:
+        lines(text)
+    return code
+
+
+def agrees(question: str, to: TextIO | None = None) -> bool:
+    write(f"{question} [y/N] ", to)
+    return sys.stdin.readline().strip().lower() in ("y", "yes")

@@ -1,51 +1,56 @@
 """The argument parser that every command starts from."""
 
 import argparse
+from collections.abc import Callable
 from functools import partial
-from typing import Any, ClassVar, NoReturn
+from typing import Any, NoReturn
 
 from treadle.plan.errors import Problem, Refused, suggest
 
-RUN_HELP = (
-    "a run's id or its prefix, a plan's path, or a workspace (default: the latest run in this repository)"
-)
+_RUN = "a run's id or its prefix, a plan's path, or a workspace (default: the latest run in this repository)"
 
 
 class Parser(argparse.ArgumentParser):
     #: While completion has a list here, a parser adds itself to it, and its command goes no further.
-    asked: ClassVar["list[Parser] | None"] = None
+    asked: "list[Parser] | None" = None
 
-    def __init__(self, command: str, doc: str | None) -> None:
-        description = "\n".join(line.strip() for line in (doc or "").splitlines())
+    def __init__(self, prog: str, doc: str | None) -> None:
         # With no width it would import shutil, for every command.
         formatter = partial(argparse.RawDescriptionHelpFormatter, width=100)
-        super().__init__(
-            f"treadle {command}", description=description, allow_abbrev=False, formatter_class=formatter
-        )
+        description = (doc or "").replace("\n    ", "\n").rstrip()
+        super().__init__(prog, description=description, allow_abbrev=False, formatter_class=formatter)
+        self._section = self._optionals
         self.switch("--json", "print one JSON document, and nothing else")
         self.switch("--plain", "print plain lines, even on a terminal")
 
-    def switch(self, flag: str, help: str, **more: Any) -> None:
-        self.add_argument(flag, action="store_true", help=help, **more)
+    def section(self, title: str) -> None:
+        """The flags that follow are listed under it."""
+        self._section = self.add_argument_group(title)
+
+    def option(self, spelling: str, help: str | None = None, **more: Any) -> None:
+        """`spelling` is its flags, and then any name for its value: `-j --jobs N`."""
+        flags = spelling.split()
+        if not flags[-1].startswith("-"):
+            more["metavar"] = flags.pop()
+        self._section.add_argument(*flags, help=help, **more)
+
+    def switch(self, spelling: str, help: str, **more: Any) -> None:
+        self.option(spelling, help, action="store_true", **more)
 
     def repo(self) -> None:
-        self.add_argument("--repo", metavar="DIR", help="the repository (default: the one you are in)")
+        self.option("--repo DIR", "the repository (default: the one you are in)")
 
     def packet(self) -> None:
-        self.add_argument("--packet", default=".", metavar="DIR", help="(default: the current folder)")
-
-    def detail(self) -> None:
-        flag = self.add_argument_group("how much is shown").add_argument
-        flag("--log-mode", metavar="MODE", help="compact, studio (what the agent says and does) or verbose")
-        flag("--tool-output", metavar="LEVEL", help="summary, preview, full or none")
-        flag("--thinking", metavar="LEVEL", help="show or hide")
-        flag("--diff", metavar="LEVEL", help="none, stat or full, after each step")
-        flag("--log-meta", metavar="LEVEL", help="none, or full for the agent's standard error")
-        flag("--events-mode", metavar="MODE", help="compact, full, or off to keep no raw events")
+        self.option("--packet DIR", "(default: the current folder)", default=".")
 
     def run(self) -> None:
-        self.add_argument("run", nargs="?", metavar="RUN", help=RUN_HELP)
+        self.add_argument("run", nargs="?", metavar="RUN", help=_RUN)
         self.repo()
+
+    def run_and_step(self) -> None:
+        self.run()
+        self.add_argument("step", nargs="?", metavar="STEP", help="only this step")
+        self.option("--step STEP", "the same", dest="step_flag")
 
     def read(self, argv: list[str]) -> argparse.Namespace:
         if self.asked is not None:
@@ -63,3 +68,17 @@ class Parser(argparse.ArgumentParser):
 
     def error(self, message: str) -> NoReturn:
         raise Refused(Problem(message, f"see: {self.prog} --help"))
+
+
+#: A command, or one of a command's actions. It gets a parser for itself, and the words after its name.
+Command = Callable[[Parser, list[str]], int]
+
+
+def seconds(text: str) -> float:
+    """The type of a flag that takes a duration, or a bare number of seconds."""
+    from treadle.formats.amounts import age
+
+    try:
+        return age(f"{text}s" if text[-1:].isdigit() else text)
+    except ValueError as error:
+        raise argparse.ArgumentTypeError("; ".join(error.args)) from None

@@ -1,8 +1,6 @@
 """`queue` and `scheduler`."""
 
 import shlex
-import sys
-import time
 from argparse import Namespace
 from collections.abc import Sequence
 from functools import partial
@@ -10,8 +8,9 @@ from typing import TYPE_CHECKING
 
 from treadle.api import queue
 from treadle.cli import output
-from treadle.cli.actions import Action, act, add_watch, seconds, show, watch
-from treadle.cli.parser import Parser
+from treadle.cli.actions import act
+from treadle.cli.parser import Command, Parser, seconds
+from treadle.cli.redraw import add_watch, watch
 from treadle.journal.queue import STATES, Item
 from treadle.views import team
 from treadle.views.text import counted
@@ -22,28 +21,26 @@ if TYPE_CHECKING:
 _ITEM = "an item's number, a task, or a run's id"
 
 
-def queue_command(argv: list[str]) -> int:
+def queue_command(parser: Parser, argv: list[str]) -> int:
     """The one queue of commands, queued runs and workers' tasks.
 
     example: treadle queue add 'treadle run tasks/slug' --run
     """
     actions = {"add": _add, **ARRANGING, "requeue": _requeue, "clear": _clear, "set-state": _set_state}
-    return act("queue", queue_command.__doc__, {**actions, "run": _run, "stop": _stop}, argv)
+    return act(parser, {**actions, "run": _run, "stop": _stop}, argv)
 
 
-def scheduler_command(argv: list[str]) -> int:
+def scheduler_command(parser: Parser, argv: list[str]) -> int:
     """Start what is in the queue, within the limits. Any number of schedulers may run at once.
 
     example: treadle scheduler run --detach
     """
-    return act(
-        "scheduler", scheduler_command.__doc__, {"run": _schedule, "status": _status, "stop": _stop}, argv
-    )
+    return act(parser, {"run": _schedule, "status": _status, "stop": _stop}, argv)
 
 
 def _changed(args: Namespace, items: Sequence[Item], what: str) -> int:
     lines = [f"{what} {item}" for item in items] or [f"{what} nothing"]
-    return show(args, {"items": list(map(team.item_document, items))}, lines)
+    return output.show(args, {"items": list(map(team.item_document, items))}, lines)
 
 
 def _add(parser: Parser, argv: list[str]) -> int:
@@ -61,7 +58,7 @@ def _add(parser: Parser, argv: list[str]) -> int:
     if args.run and not queue.schedulers():
         queue.schedule("drained", halts=True, detach=True)
     serving = [] if args.run else [team.serving(queue.schedulers())]
-    return show(args, {"item": team.item_document(item)}, [f"queued {item}", *serving])
+    return output.show(args, {"item": team.item_document(item)}, [f"queued {item}", *serving])
 
 
 def _list(parser: Parser, argv: list[str]) -> int:
@@ -74,7 +71,7 @@ def _list(parser: Parser, argv: list[str]) -> int:
         return watch(args, lambda: team.item_list(listed(), queue.schedulers()))
     items, schedulers = listed(), queue.schedulers()
     document = {"items": list(map(team.item_document, items)), "schedulers": schedulers}
-    return show(args, document, team.item_list(items, schedulers))
+    return output.show(args, document, team.item_list(items, schedulers))
 
 
 def _reorder(parser: Parser, argv: list[str]) -> int:
@@ -96,7 +93,7 @@ def _remove(parser: Parser, argv: list[str]) -> int:
     return _changed(args, queue.remove(args.item, worker=args.worker, repo=args.repo), "removed")
 
 
-ARRANGING: dict[str, Action] = {"list": _list, "reorder": _reorder, "remove": _remove}
+ARRANGING: dict[str, Command] = {"list": _list, "reorder": _reorder, "remove": _remove}
 
 
 def _requeue(parser: Parser, argv: list[str]) -> int:
@@ -125,7 +122,7 @@ def _clear(parser: Parser, argv: list[str]) -> int:
 def _set_state(parser: Parser, argv: list[str]) -> int:
     """Set an item's state by hand."""
     parser.add_argument("state", choices=STATES)
-    parser.add_argument("--item", required=True, metavar="ITEM", help=_ITEM)
+    parser.option("--item ITEM", _ITEM, required=True)
     args = parser.read(argv)
     return _changed(args, [queue.set_state(args.item, args.state, repo=args.repo)], f"{args.state}:")
 
@@ -148,17 +145,13 @@ def _schedule(parser: Parser, argv: list[str]) -> int:
 
 def _read_scheduling(parser: Parser, argv: list[str]) -> Namespace:
     help = "how often to look for runners that died and checkouts that came free (default: 1s)"
-    parser.add_argument(
-        "--interval", "--poll-interval", type=seconds, default=1, metavar="DURATION", help=help
-    )
+    parser.option("--interval --poll-interval DURATION", help, type=seconds, default=1)
     parser.switch("--detach", "run in the background")
     return parser.read(argv)
 
 
 def _serve(args: Namespace, until: "Until", halts: bool) -> int:
-    def say(text: str) -> None:
-        output.lines([f"{time.strftime('%H:%M:%S')} {text}"], sys.stderr if args.json else sys.stdout)
-
+    say = partial(output.stamped, args)
     if until == "stopped" and args.interval and not args.detach:
         say("serving the queue. Ctrl-C ends that; to stop an item too: treadle queue stop ITEM")
     served = queue.schedule(until, interval=args.interval, halts=halts, detach=args.detach, say=say)
@@ -166,14 +159,15 @@ def _serve(args: Namespace, until: "Until", halts: bool) -> int:
         text = f"It runs in the background. Log: {queue.scheduler_log()}\nTo end it: treadle scheduler stop"
     else:
         text = f"{len(served.started)} started, {len(served.failed)} failed. Next: treadle queue list"
-    show(args, served._asdict(), [text])
-    return int(bool(served.failed) and (halts or until == "drained"))
+    return output.show(args, served, [text], int(bool(served.failed) and (halts or until == "drained")))
 
 
 def _status(parser: Parser, argv: list[str]) -> int:
     """Count the schedulers, and the items in each state."""
     args, counts, schedulers = parser.read(argv), queue.counts(), queue.schedulers()
-    return show(args, {"queue": counts, "schedulers": schedulers}, team.queue_status(counts, schedulers))
+    return output.show(
+        args, {"queue": counts, "schedulers": schedulers}, team.queue_status(counts, schedulers)
+    )
 
 
 def _stop(parser: Parser, argv: list[str]) -> int:
@@ -184,11 +178,7 @@ def _stop(parser: Parser, argv: list[str]) -> int:
         item = queue.stop_item(args.item, repo=args.repo)
         return _changed(args, [item], f"{item.reason or item.state}:")
     stopped, running = queue.stop_schedulers(), queue.counts()["running"]
-    rest = (
-        [f"Still running: {counted(running, 'item')}. To stop one: treadle queue stop ITEM"]
-        if running
-        else []
-    )
-    return show(
-        args, {"stopped": stopped, "running": running}, [f"Stopped {counted(stopped, 'scheduler')}.", *rest]
-    )
+    lines = [f"Stopped {counted(stopped, 'scheduler')}."]
+    if running:
+        lines.append(f"Still running: {counted(running, 'item')}. To stop one: treadle queue stop ITEM")
+    return output.show(args, {"stopped": stopped, "running": running}, lines)

@@ -13,17 +13,14 @@ from treadle.views import markdown
 from treadle.views.report.page import page
 
 
-def report_command(argv: list[str]) -> int:
+def report_command(parser: Parser, argv: list[str]) -> int:
     """Write a run's report as one HTML file, and print its path. With --markdown, print Markdown.
 
     example: treadle report k3f9x2 --output ~/night.html
     """
-    parser = Parser("report", report_command.__doc__)
     parser.run()
     parser.switch("--markdown", "for a pull request or a CI summary; an output named *.md implies it")
-    parser.add_argument(
-        "-o", "--output", metavar="FILE", help="or - to print it (default for HTML: beside the run's logs)"
-    )
+    parser.option("-o --output FILE", "or - to print it (default for HTML: beside the run's logs)")
     args = parser.read(argv)
     found = history(args.run, repo=args.repo)
     is_markdown = args.markdown or (args.output or "").lower().endswith(".md")

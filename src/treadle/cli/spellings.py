@@ -29,11 +29,11 @@ _COMMANDS: dict[tuple[str, ...], list[str]] = {
     **{("workspace", name): [name] for name in ("start", "status", "watch", "stop")},
 }
 #: These load a packet. For the others, a workspace stands for its latest run.
-_TAKE_A_PACKET = ("run", "start", "plan", "validate", "verify")
+_TAKE_A_PACKET = ("run", "start", "plan", "validate", "verify", "repair", "list")
 _TAKE_A_WORKSPACE = (*_TAKE_A_PACKET, "resume", "status", "stop", "watch", "events", "view", "steer", "amend")
 #: These take that tool's defaults.
 _FOLDER_COMMANDS = {"run-folder": "run", "validate-folder": "validate"}
-_RUNNING = (*_TAKE_A_PACKET, *_FOLDER_COMMANDS, "resume", "repair")
+_RUNNING = ("run", "start", "plan", "validate", "verify", "resume", "repair", *_FOLDER_COMMANDS)
 #: Their words are the user's, whatever they look like.
 _AS_TYPED = ("launch", "queue")
 #: These may come before the command.
@@ -183,11 +183,12 @@ def _with_workspace(words: list[str]) -> list[str]:
 
 def _with_folder_settings(words: list[str], given: dict[str, bool]) -> Words:
     """Each key under `run_folder` is the default of the flag of that name."""
-    from treadle.api.plans import run_folder_settings
+    from treadle.api.find import project_folder
+    from treadle.api.settings import promptgrinders
 
     command, *words = words
     named = words[words.index("--repo") + 1 :][:1] if "--repo" in words else []
-    settings = run_folder_settings(named[0] if named else None)
+    settings = promptgrinders(project_folder(named[0] if named else None)).run_folder
     adopts = ["--resume-sequence"] if "--resume-sequence" in words else []
     flags = [] if {"--commit", "--no-commit"} & {*words} else ["--commit-each"]
     flags.append("--require-clean-git")
@@ -196,8 +197,5 @@ def _with_folder_settings(words: list[str], given: dict[str, bool]) -> Words:
     switches = {flag: getattr(settings, flag[2:].replace("-", "_")) for flag in flags} | given
     if len(starts := [*filter(switches.get, _STARTS), *adopts]) > 1:
         raise Refused(Problem(f"use at most one of {' and '.join(starts)}"))
-    return [
-        _FOLDER_COMMANDS[command],
-        *(["--repo", settings.repo] if settings.repo else []),
-        *words,
-    ], switches
+    repo = ["--repo", settings.repo] if settings.repo else []
+    return [_FOLDER_COMMANDS[command], *repo, *words], switches

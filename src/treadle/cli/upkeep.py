@@ -10,60 +10,50 @@ from treadle.views import documents, runs
 from treadle.views.text import counted
 
 
-def complete_command(argv: list[str]) -> int:
+def complete_command(parser: Parser, argv: list[str]) -> int:
     """Mark a run as passed, stopping it first if it is live. Its steps stay as they are, and nothing lands.
 
     example: treadle complete k3f9x2
     """
-    return _mark(Parser("complete", complete_command.__doc__), argv, "passed")
+    return _mark(parser, argv, "passed")
 
 
-def fail_command(argv: list[str]) -> int:
+def fail_command(parser: Parser, argv: list[str]) -> int:
     """Mark a run as failed, stopping it first if it is live. It can still be resumed.
 
     example: treadle fail k3f9x2
     """
-    return _mark(Parser("fail", fail_command.__doc__), argv, "failed")
+    return _mark(parser, argv, "failed")
 
 
 def _mark(parser: Parser, argv: list[str], state: Literal["passed", "failed"]) -> int:
     parser.add_argument("run", metavar="RUN")
     parser.repo()
     args = parser.read(argv)
-    show_status(upkeep.mark(args.run, state, repo=args.repo), args)
-    return 0
+    return show_status(upkeep.mark(args.run, state, repo=args.repo), args)
 
 
-def reconcile_command(argv: list[str]) -> int:
+def reconcile_command(parser: Parser, argv: list[str]) -> int:
     """List the runs that never ended, and have been quiet for a long time.
 
     example: treadle reconcile --older-than 2h --mark-failed
     """
-    parser = Parser("reconcile", reconcile_command.__doc__)
-    parser.add_argument("--older-than", default="24h", metavar="AGE", help="(default: 24h)")
+    parser.option("--older-than AGE", "(default: 24h)", default="24h")
     parser.switch("--mark-failed", "mark those whose runner has died as failed; they can still be resumed")
     args = parser.read(argv)
     found = upkeep.reconcile(older_than=args.older_than, mark_failed=args.mark_failed)
-    if args.json:
-        output.document(documents.run_list(found))
-    else:
-        output.lines(runs.run_list(found) if found else ["No run is stale."])
-    return 0
+    lines = runs.run_list([run.headline for run in found]) if found else ["No run is stale."]
+    return output.show(args, documents.run_list(found), lines)
 
 
-def prune_command(argv: list[str]) -> int:
+def prune_command(parser: Parser, argv: list[str]) -> int:
     """Hide the finished runs of slices and work orders, in every repository, and free their logs and refs.
 
     example: treadle prune --dry-run
     """
-    parser = Parser("prune", prune_command.__doc__)
     parser.switch("--dry-run", "only say what would be freed")
     args = parser.read(argv)
     found = upkeep.prune(dry_run=args.dry_run)
-    if args.json:
-        output.document(documents.plain(found))
-        return 0
-    output.lines(f"{one.run} is kept, for {text}" for one in found if not one.done for text in one.unlanded)
+    kept = (f"{one.run} is kept, for {text}" for one in found if not one.done for text in one.unlanded)
     count = counted(sum(one.done for one in found), "run")
-    output.lines([f"{'Would prune' if args.dry_run else 'Pruned'} {count}."])
-    return 0
+    return output.show(args, found, [*kept, f"{'Would prune' if args.dry_run else 'Pruned'} {count}."])

@@ -1,14 +1,13 @@
 """`worker`, and running a task in the foreground."""
 
-import sys
 from argparse import Namespace
 from collections.abc import Callable
 
 from treadle.api import workers
 from treadle.api.workers import Claim
 from treadle.cli import output
-from treadle.cli.actions import act, seconds, show
-from treadle.cli.parser import Parser
+from treadle.cli.actions import act
+from treadle.cli.parser import Parser, seconds
 from treadle.journal.records import Event
 from treadle.plan.detail import Detail
 from treadle.process.secrets import Secrets
@@ -18,7 +17,7 @@ from treadle.views.detail import shown
 _EXITS = {"failed": 1, "blocked": 3, "paused": 130}
 
 
-def worker_command(argv: list[str]) -> int:
+def worker_command(parser: Parser, argv: list[str]) -> int:
     """Named workers. Each takes one task at a time, on a branch of its own. They are in .ai/workers.yaml:
 
       version: 1
@@ -36,17 +35,17 @@ def worker_command(argv: list[str]) -> int:
     """
     looking = {"list": _list, "show": _show, "status": _status}
     acting = {"start": _start, "pause": _pause, "resume": _resume, "reset": _reset}
-    return act("worker", worker_command.__doc__, looking | acting, argv)
+    return act(parser, looking | acting, argv)
 
 
 def add_start_flags(parser: Parser) -> None:
-    parser.add_argument("--runtime", "--agent", metavar="NAME[:MODEL]", help="another agent for this task")
+    parser.option("--runtime --agent NAME[:MODEL]", "another agent for this task")
     parser.switch("--detach", "run in the background")
 
 
 def add_timeout(parser: Parser) -> None:
     help = "from SIGTERM to SIGKILL (default: 10s)"
-    parser.add_argument("--timeout", type=seconds, default=10, metavar="DURATION", help=help)
+    parser.option("--timeout DURATION", help, type=seconds, default=10)
 
 
 def attend(claim: Claim | None, args: Namespace) -> int:
@@ -61,12 +60,12 @@ def attend(claim: Claim | None, args: Namespace) -> int:
 
     def listener(event: Event) -> None:
         if (text := shown(event, Detail())) is not None:
-            output.lines([text], sys.stderr if args.json else sys.stdout)
+            output.lines([text], output.aside(args))
 
     run_until_signal(served.serve(served.begin(claim.item.id), claim.lock, listener))
     task = tasks.show(str(claim.item.task), repo=claim.item.project).task
     if task.run and task.phase in ("failed", "blocked") and not args.json:
-        output.lines(["", *runs.status(look.status(task.run))[:-1], ""])
+        output.lines(["", *runs.story(look.status(task.run)), ""])
     return _EXITS.get(task.phase, 0)
 
 
@@ -77,14 +76,14 @@ def _named(parser: Parser, argv: list[str]) -> Namespace:
 
 def _report(args: Namespace, view: Callable[[workers.WorkerStatus], list[str]] = team.worker_status) -> int:
     found = workers.status(args.worker, repo=args.repo)
-    return show(args, team.worker_document(found), view(found))
+    return output.show(args, team.worker_document(found), view(found))
 
 
 def _list(parser: Parser, argv: list[str]) -> int:
     """List the workers, each with its state and its task."""
     args = parser.read(argv)
     found = workers.list_workers(repo=args.repo)
-    return show(args, {"workers": list(map(team.worker_document, found))}, team.worker_list(found))
+    return output.show(args, {"workers": list(map(team.worker_document, found))}, team.worker_list(found))
 
 
 def _show(parser: Parser, argv: list[str]) -> int:
@@ -108,12 +107,10 @@ def _start(parser: Parser, argv: list[str]) -> int:
         plan, branch = workers.preview(args.worker, runtime=args.runtime, repo=args.repo)
         step = plan.steps[0]
         launch = {"task": step.id, "agent": str(step.agent), "branch": branch, "worktree": str(plan.root)}
-        line = "It would run {task} with {agent}, on {branch} in {worktree}, with this prompt:".format(
-            **launch
-        )
+        line = f"It would run {step.id} with {step.agent}, on {branch} in {plan.root}, with this prompt:"
         document = team.worker_document(workers.status(args.worker, repo=args.repo))
         prompt = Secrets(step.env).mask(first_prompt(step))
-        return show(args, {**document, "launch": {**launch, "prompt": prompt}}, [line, "", prompt])
+        return output.show(args, {**document, "launch": {**launch, "prompt": prompt}}, [line, "", prompt])
     code = attend(workers.start(args.worker, runtime=args.runtime, repo=args.repo), args)
     return _report(args) or code
 

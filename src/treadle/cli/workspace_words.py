@@ -1,6 +1,5 @@
 """A workspace, named where a command takes a plan."""
 
-import glob
 import os
 from argparse import Namespace
 from pathlib import Path
@@ -27,11 +26,7 @@ def in_workspace(words: list[str], args: Namespace, must: bool = False) -> list[
             space = workspaces.around(db, Path.cwd())
     if not space:
         return words
-    if (
-        first == space.id
-        and not must
-        and (is_packet(Path(first)) or glob.glob(os.path.join(first, "[0-9]*")))
-    ):
+    if first == space.id and not must and (is_packet(Path(first)) or any(Path(first).glob("[0-9]*"))):
         cause = f"{first!r} is both a plan here and a workspace"
         raise Refused(Problem(cause, f"write ./{first} for the plan, or {space.manifest} for the workspace"))
     from treadle.team.workspaces import packet_of

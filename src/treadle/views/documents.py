@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from typing import Any
 
-from treadle.journal.records import RunStatus, plain as plain
+from treadle.journal.records import RunStatus, plain
 from treadle.plan.errors import Problem
 
 

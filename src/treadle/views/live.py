@@ -11,8 +11,8 @@ from rich.text import Text
 
 from treadle.api.look import status
 from treadle.journal.records import Event, StepStatus
-from treadle.views.runs import step_cells, tally
-from treadle.views.text import COLOURS, MARKS, inert, length, spend
+from treadle.views.runs import step_cells, totals
+from treadle.views.text import COLOURS, MARKS, inert
 
 _SEVERITIES = {"info": "", "warning": "yellow", "error": "red"}
 #: The table says these already.
@@ -56,8 +56,7 @@ class LiveView:
             name, state, *rest = (inert(cell).replace("\n", " ") for cell in step_cells(step, run))
             mark = self._spinner if step.state == "running" else Text(MARKS[step.state], style)
             table.add_row(mark, Text(name), Text(state, style), *(Text(cell, "dim") for cell in rest))
-        footer = "; ".join(filter(None, (tally(run), length(run.elapsed_seconds), spend(run.usage))))
-        return Group(Text(""), table, Text(f"\n{footer}", "bold"))
+        return Group(Text(""), table, Text(f"\n{totals(run)}", "bold"))
 
 
 def _window(steps: list[StepStatus], room: int) -> list[StepStatus]:

@@ -6,8 +6,8 @@ from treadle.journal.history import History
 from treadle.journal.records import RunStatus, StepStatus
 from treadle.views import facts, graph
 from treadle.views.attention import Concern, concerns
-from treadle.views.runs import tally
-from treadle.views.text import MARKS, counted, inert, length, one_line, spend, step_time
+from treadle.views.runs import totals
+from treadle.views.text import MARKS, counted, inert, one_line, spend, step_time
 
 #: In characters. A pull request's body can have 65,536.
 _TABLE_SIZE, _CONCERNS_SIZE = 36_000, 18_000
@@ -29,8 +29,7 @@ def steps_table(run: RunStatus) -> str:
     lines += [row for step, row in rows.items() if step in shown]
     if more := len(rows) - len(shown):
         lines += ["", f"… and {counted(more, 'more step')}: `treadle status {run.id}`"]
-    totals = "; ".join(filter(None, (tally(run), length(run.elapsed_seconds), spend(run.usage))))
-    return "\n".join([f"{totals}.", "", *lines, ""])
+    return "\n".join([f"{totals(run)}.", "", *lines, ""])
 
 
 def report(history: History) -> str:

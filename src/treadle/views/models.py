@@ -1,14 +1,11 @@
 """Which agents and models a run used."""
 
 from treadle.journal.records import AgentCall, ModelUsage, RunStatus, StepStatus, by_model
-from treadle.views.text import spend, table
-
-_NAME_SIZE = 40
+from treadle.views.text import brief, spend, table
 
 
 def _name(one: AgentCall | ModelUsage) -> str:
-    name = " ".join((f"{one.agent}:{one.model}" if one.model else one.agent).split())
-    return name if len(name) <= _NAME_SIZE else f"{name[: _NAME_SIZE - 1]}…"
+    return brief(f"{one.agent}:{one.model}" if one.model else one.agent, 40)
 
 
 def credits(step: StepStatus) -> list[str]:

@@ -1,11 +1,12 @@
 """Runs and their events, as plain lines."""
 
+import time
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
-from treadle.journal.records import Approval, Event, RunStatus, StepStatus
+from treadle.journal.records import Approval, Event, Headline, RunStatus, StepStatus
 from treadle.views import models
-from treadle.views.text import MARKS, clock, counted, indented, length, span, spend, step_time, table
+from treadle.views.text import MARKS, clock, counted, indented, length, spend, step_time, table
 
 _REPORT_LABELS = {
     "category": "Failure category",
@@ -50,28 +51,36 @@ def tally(run: RunStatus) -> str:
     return ", ".join(parts + [f"{count} {state}" for state, count in others.items()])
 
 
-def status(run: RunStatus) -> list[str]:
+def status(run: RunStatus) -> Iterator[str]:
     if run.state == "queued":
-        return [f"Run {run.id} is queued: {run.plan} in {run.repo}", f"Next: {run.next}"]
-    rows = [[MARKS[step.state], *step_cells(step, run)] for step in run.steps]
-    lines = [f"{run.plan} in {run.workdir} ({run.branch or 'detached'})", *table(rows, "  ")]
+        yield f"Run {run.id} is queued: {run.plan} in {run.repo}"
+    else:
+        yield from story(run)
+    yield f"Next: {run.next or f'treadle logs {run.id} --follow'}"
+
+
+def story(run: RunStatus) -> Iterator[str]:
+    """How far it has come, without what to type next."""
+    yield f"{run.plan} in {run.workdir} ({run.branch or 'detached'})"
+    yield from table([[MARKS[step.state], *step_cells(step, run)] for step in run.steps], "  ")
     for step in run.steps:
         if step.state in ("failed", "blocked") and step.failure_report is not None:
-            lines += ["", *_failure(step, run)]
+            yield from ["", *_failure(step, run)]
         elif step.approval and step.approval.state == "needed":
-            lines += ["", *_question(step, step.approval, run)]
+            yield from ["", *_question(step, step.approval, run)]
         elif step.proof == "edited-checks" and step.state == "passed":
-            lines += ["", f"{step.id}: {step.reason}"]
-        lines += [f"{step.id}: flaky: {check} passed only when run again" for check in step.flaky]
-    lines += [
-        "",
-        f"Run {run.id} {'is ' if run.live else ''}{run.state}{f': {run.reason}' if run.reason else ''}",
-    ]
-    lines.append(f"{tally(run)}; {length(run.elapsed_seconds)}; {spend(run.usage) or 'usage unavailable'}")
-    lines += models.usage_lines(run)
-    cut = next((step for step in run.steps if step.state == "pending" and step.log), None)
-    lines += [f"Log: {cut.log}"] if cut and not run.live else []
-    return [*lines, f"Next: {run.next or f'treadle logs {run.id} --follow'}"]
+            yield from ["", f"{step.id}: {step.reason}"]
+        yield from (f"{step.id}: flaky: {check} passed only when run again" for check in step.flaky)
+    yield ""
+    yield f"Run {run.id} {'is ' if run.live else ''}{run.state}{f': {run.reason}' if run.reason else ''}"
+    yield f"{tally(run)}; {length(run.elapsed_seconds)}; {spend(run.usage) or 'usage unavailable'}"
+    yield from models.usage_lines(run)
+    if not run.live and (cut := next((s for s in run.steps if s.state == "pending" and s.log), None)):
+        yield f"Log: {cut.log}"
+
+
+def totals(run: RunStatus) -> str:
+    return "; ".join(filter(None, (tally(run), length(run.elapsed_seconds), spend(run.usage))))
 
 
 def _question(step: StepStatus, asked: Approval, run: RunStatus) -> list[str]:
@@ -80,39 +89,31 @@ def _question(step: StepStatus, asked: Approval, run: RunStatus) -> list[str]:
     return [f"{step.id} needs your decision: {step.reason}", *("  " + line for line in diff[:200] + more)]
 
 
-def _failure(step: StepStatus, run: RunStatus) -> list[str]:
-    lines = [f"{step.id} {step.state}: {step.reason}"]
+def _failure(step: StepStatus, run: RunStatus) -> Iterator[str]:
+    yield f"{step.id} {step.state}: {step.reason}"
     for check in step.failed_checks:
-        lines += [
-            *indented(check.check, "  ✗ "),
-            *indented("\n".join(check.output.splitlines()[-20:]), "      "),
-        ]
-    report = step.failure_report or {}
+        yield from indented(check.check, "  ✗ ")
+        yield from indented("\n".join(check.output.splitlines()[-20:]), "      ")
+    failed = [check.check for check in step.failed_checks]
     for key, label in _REPORT_LABELS.items():
-        value = report.get(key)
-        if (
-            not value
-            or value == [check.check for check in step.failed_checks]
-            or str(value) in (step.reason or "")
-        ):
+        value = (step.failure_report or {}).get(key)
+        if not value or value == failed or str(value) in (step.reason or ""):
             continue
-        lines += (
-            [f"  {label}:", *(f"    - {item}" for item in value)]
-            if isinstance(value, list)
-            else f"  {label}: {value}".replace("\n", "\n    ").splitlines()
-        )
-    lines += [f"  Log: {step.log}"] if step.log else []
-    lines += [f"  Its worktree: {step.workdir}"] if step.workdir else []
-    return lines + (
-        [f"  Its work: treadle diff {run.id} {step.id} (kept under {step.ref})"] if step.ref else []
-    )
+        if isinstance(value, list):
+            yield from [f"  {label}:", *(f"    - {item}" for item in value)]
+        else:
+            yield from f"  {label}: {value}".replace("\n", "\n    ").splitlines()
+    work = step.ref and f"treadle diff {run.id} {step.id} (kept under {step.ref})"
+    places = {"Log": step.log, "Its worktree": step.workdir, "Its work": work}
+    yield from (f"  {label}: {place}" for label, place in places.items() if place)
 
 
-def run_list(runs: Sequence[RunStatus]) -> list[str]:
+def run_list(runs: Sequence[Headline]) -> list[str]:
     if not runs:
         return ["No runs yet. Try: treadle demo"]
+    now = time.time()
     rows = [
-        [run.id, run.state, f"{span(run.started_at, None)} ago", run.plan, run.repo, spend(run.usage)]
-        for run in runs
+        [run, state, f"{length(now - started)} ago", plan, repo, spend(usage)]
+        for run, state, plan, repo, started, usage in runs
     ]
     return table([["RUN", "STATE", "STARTED", "PLAN", "REPOSITORY", "USAGE"], *rows])

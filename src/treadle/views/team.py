@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 from treadle.journal.queue import Item, ItemState
 from treadle.journal.tasks import Entry, TaskStatus
 from treadle.plan.usage import Usage
-from treadle.views.text import clock, counted, indented, one_line, span, spend, table
+from treadle.views.text import brief, clock, counted, indented, one_line, span, spend, table
 
 if TYPE_CHECKING:
     from treadle.api.reviews import TaskReview
@@ -26,11 +26,6 @@ _NEXT = {
 }
 
 
-def _brief(text: str | None, width: int = 100) -> str:
-    line = one_line(text or "")
-    return line if len(line) <= width else f"{line[: width - 1]}…"
-
-
 def _facts(facts: dict[str, object]) -> list[str]:
     return table([[f"{label}:", str(fact)] for label, fact in facts.items() if fact], "  ")
 
@@ -45,10 +40,10 @@ def item_list(items: Sequence[Item], schedulers: int) -> list[str]:
             str(item.id),
             item.state,
             item.kind,
-            _brief(item.title),
+            brief(item.title),
             item.run or "",
             span(item.started_at, item.ended_at),
-            _brief(item.reason, 60),
+            brief(item.reason, 60),
             item.log or "",
         ]
         for item in items
@@ -83,14 +78,14 @@ def task_summary(task: TaskStatus) -> list[str]:
 def task_list(tasks: Sequence[TaskStatus]) -> list[str]:
     if not tasks:
         return ["No tasks yet. Give one out: treadle task assign WORKER FILE"]
-    rows = [[t.id, t.worker, t.phase, t.run or "", t.branch or "", _brief(t.reason)] for t in tasks]
+    rows = [[t.id, t.worker, t.phase, t.run or "", t.branch or "", brief(t.reason)] for t in tasks]
     return table([["TASK", "WORKER", "STATE", "RUN", "BRANCH", "REASON"], *rows])
 
 
 def task_detail(detail: "TaskDetail") -> list[str]:
     task = detail.task
     facts = _facts({"File": task.source, "Branch": task.branch, "Worktree": task.worktree, "Run": task.run})
-    rows = [[clock(e.time), e.kind, e.value["run"] or "", _brief(e.value["reason"])] for e in detail.history]
+    rows = [[clock(e.time), e.kind, e.value["run"] or "", brief(e.value["reason"])] for e in detail.history]
     first, *rest = task_summary(task)
     return [first, *facts, "", *indented(detail.text), "", *table(rows, "  "), *rest]
 
@@ -114,8 +109,8 @@ def worker_list(workers: "Sequence[WorkerStatus]") -> list[str]:
             w.state,
             w.task.id if w.task else "",
             str(w.queued),
-            _brief(w.definition.runtime, 30),
-            _brief(w.definition.role),
+            brief(w.definition.runtime, 30),
+            brief(w.definition.role),
         ]
         for w in workers
     ]

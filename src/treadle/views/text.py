@@ -1,10 +1,10 @@
 """Small pieces of text that the views share."""
 
 import re
+import time
 from collections.abc import Iterator
-from datetime import UTC, datetime
 
-from treadle.journal.records import Proof, RunStatus, StepStatus
+from treadle.journal.records import Proof, RunStatus, StepStatus, epoch
 from treadle.plan.usage import Usage
 
 MARKS = {
@@ -24,14 +24,16 @@ PROOFS: dict[Proof, str] = {
     "claimed": "it has no checks, so there is only the agent's word",
 }
 _IN_HUNK = {"+": ("added", 1), "-": ("removed", 1), " ": ("same", 2)}
-_CONTROLS = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+_CONTROLS = "[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]"
 
 
 def inert(text: str) -> str:
     """Text that a terminal shows, and does not obey."""
+    if text.replace("\n", "").isprintable():
+        return text
     text = re.sub(r"\x1b\[[0-9;]*m", "", text.replace("\r\n", "\n"))  # a check's colours are only noise
-    at = 0
-    while found := _CONTROLS.search(text, at):  # all of a kind at once, since binary output has millions
+    at, controls = 0, re.compile(_CONTROLS)
+    while found := controls.search(text, at):  # all of a kind at once, since binary output has millions
         text, at = text.replace(found[0], repr(found[0])[1:-1]), found.start()
     return text
 
@@ -40,12 +42,16 @@ def one_line(text: str) -> str:
     return " ".join(inert(text).split())
 
 
+def brief(text: str | None, width: int = 100) -> str:
+    line = one_line(text or "")
+    return line if len(line) <= width else f"{line[: width - 1]}…"
+
+
 def span(start: str | None, end: str | None) -> str:
     """The time between two moments, or since the first."""
     if not start:
         return ""
-    last = datetime.fromisoformat(end) if end else datetime.now(UTC)
-    return length((last - datetime.fromisoformat(start)).total_seconds())
+    return length((epoch(end) if end else time.time()) - epoch(start))
 
 
 def step_time(step: StepStatus, run: RunStatus) -> str:
@@ -60,14 +66,14 @@ def whereabouts(run: RunStatus) -> str:
 def length(seconds: float) -> str:
     if seconds < 60:
         return f"{max(seconds, 0):.1f}s" if seconds < 10 else f"{int(seconds)}s"
-    for big, small, size, unit in (("d", "h", 86400, 3600), ("h", "m", 3600, 60), ("m", "s", 60, 1)):
-        if seconds >= size:
-            return f"{int(seconds // size)}{big} {int(seconds % size // unit)}{small}"
-    raise AssertionError
+    minutes, seconds = divmod(int(seconds), 60)
+    hours, minutes = divmod(minutes, 60)
+    days, hours = divmod(hours, 24)
+    return f"{days}d {hours}h" if days else f"{hours}h {minutes}m" if hours else f"{minutes}m {seconds}s"
 
 
 def clock(moment: str) -> str:
-    return datetime.fromisoformat(moment).astimezone().strftime("%H:%M:%S")
+    return time.strftime("%H:%M:%S", time.localtime(epoch(moment)))
 
 
 def spend(usage: Usage) -> str:
@@ -83,10 +89,8 @@ def counted(count: int, noun: str) -> str:
 def table(rows: list[list[str]], indent: str = "") -> list[str]:
     """Rows with their columns lined up. An empty column takes no room."""
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    lines = (
-        "  ".join(cell.ljust(width) for cell, width in zip(row, widths, strict=True) if width) for row in rows
-    )
-    return [indent + line.rstrip() for line in lines]
+    shape = indent + "  ".join(f"{{{at}:{width}}}" for at, width in enumerate(widths) if width)
+    return [shape.format(*row).rstrip() for row in rows]
 
 
 def indented(text: str, by: str = "    ") -> list[str]:

@@ -4,8 +4,8 @@ from collections import Counter
 from importlib.resources import files
 
 from treadle import __version__
+from treadle.api import StrPath
 from treadle.api.diff import step_diffs
-from treadle.api.options import StrPath
 from treadle.journal.history import History
 from treadle.journal.records import RunStatus
 from treadle.views.attention import Concern, concerns

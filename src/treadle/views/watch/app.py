@@ -8,8 +8,7 @@ from textual.binding import Binding
 from textual.screen import Screen
 from textual.widgets import Static
 
-from treadle.api import look
-from treadle.api.options import StrPath
+from treadle.api import StrPath, look
 from treadle.plan.errors import Refused
 from treadle.views.text import counted
 from treadle.views.watch import rows

@@ -13,7 +13,7 @@ from textual.binding import Binding
 from textual.screen import Screen
 from textual.widgets import Static
 
-from treadle.api import answers, control, look
+from treadle.api import answers, live, steering
 from treadle.api.detach import detach
 from treadle.api.history import history
 from treadle.journal.history import History
@@ -53,12 +53,12 @@ def _acts(seen: History, step: StepStatus | None) -> dict[str, Act]:
             "steer",
             f"Interrupt the agent of {step.id}, and tell it:",
             "your message",
-            partial(control.steer, run, step=step.id),
+            partial(steering.steer, run, step=step.id),
             "Steered",
         )
     if seen.run.live:
         found["x"] = Act(
-            "stop", f"Stop run {run}? It can be resumed.", None, lambda _: look.stop(run), "Stopped"
+            "stop", f"Stop run {run}? It can be resumed.", None, lambda _: live.stop(run), "Stopped"
         )
     elif seen.run.next == f"treadle resume {run}":
         question = f"Resume run {run} in the background?"
