@@ -33,13 +33,17 @@ def _lines(found: list[Audited], rechecked: bool) -> Iterator[str]:
         for check in one.failed_checks:
             yield from ["", f"{one.commit[:10]} {one.step}: {check.check}", *indented(check.output)]
     proofs = [one.proof for one in found]
-    counts = [*(f"{proofs.count(proof)} {proof}" for proof in PROOFS), f"{proofs.count(None)} by others"]
+    others = sum(one.run is None for one in found)
+    counts = [f"{proofs.count(proof)} {proof}" for proof in PROOFS]
+    counts += [f"{unproved} with no proof"] if (unproved := proofs.count(None) - others) else []
+    counts += [f"{others} by others"]
     yield from ["", ", ".join(counts + [f"{len(failed)} failed the recheck"] * rechecked)]
 
 
 def _row(one: Audited) -> list[str]:
     notes = [one.proof, one.approval and f"approval {one.approval}", "rewritten" if one.rewritten else None]
-    proof = ", ".join(filter(None, notes)) or "NOT MADE BY TREADLE"
+    unproven = f"no proof: made by run {one.run}" if one.run else "NOT MADE BY TREADLE"
+    proof = ", ".join(filter(None, notes)) or unproven
     return [
         one.commit[:10],
         one.step or "-",
