@@ -52,9 +52,8 @@ def find_run(db: Connection, word: StrPath | None, repo: StrPath | None = None) 
     if found := [run for run in (own, space and workspaces.latest_run(db, space)) if run]:
         return max(found, key=lambda run: queries.run_row(db, run)["turn"])
     if space:
-        raise Refused(
-            Problem(f"the workspace {space.id} has no run yet", f"start one: treadle start {space.id}")
-        )
+        cause = f"the workspace {space.id} has no run yet"
+        raise Refused(Problem(cause, f"start one: treadle start {space.id}"))
     if place and Path(place).expanduser().exists():
         raise Refused(Problem(f"{place} has no run yet", f"start one: treadle run {place}"))
     if len(ids) == 1:
@@ -97,9 +96,8 @@ def find_workspace(db: Connection, word: StrPath | None) -> workspaces.Prepared:
         return space
     cause = f"no workspace has the id {name!r}" if name else "this folder belongs to no workspace"
     known = [space.id for space in workspaces.every(db)]
-    raise Refused(
-        Problem(cause, suggest(name, known) if known else "make one: treadle workspace prepare FILE")
-    )
+    hint = suggest(name, known) if known else "make one: treadle workspace prepare FILE"
+    raise Refused(Problem(cause, hint))
 
 
 def find_run_and_step(
@@ -122,9 +120,8 @@ def run_root(db: Connection, run: str, repo: StrPath | None = None) -> Path:
     for root in (Path(row["repo"]), repository(repo)):
         if root and (root / ".git").exists() and checkout_id(root) == row["checkout"]:
             return root
-    raise Refused(
-        Problem(f"the checkout of run {run} is no longer at {row['repo']}", "if it has moved, use --repo")
-    )
+    cause = f"the checkout of run {run} is no longer at {row['repo']}"
+    raise Refused(Problem(cause, "if it has moved, use --repo"))
 
 
 def ended_run(db: Connection, word: StrPath | None, repo: StrPath | None) -> RunStatus:

@@ -23,6 +23,5 @@ def read(plan: PlanSource, options: Options) -> tuple[Plan, list[Problem]]:
     try:
         return load_plan(as_source(plan), root, plan_options(options))
     except OSError as error:  # as for a path that is too long
-        raise Refused(
-            Problem(f"cannot read it: {error.strerror}", file=error.filename and str(error.filename))
-        ) from None
+        cause = f"cannot read it: {error.strerror}"
+        raise Refused(Problem(cause, file=error.filename and str(error.filename))) from None

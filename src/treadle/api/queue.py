@@ -124,9 +124,8 @@ def requeue(word: str | None = None, *, done: bool = False, repo: StrPath | None
 
 def set_state(word: str, state: ItemState, *, repo: StrPath | None = None) -> Item:
     if state == "running":
-        raise Refused(
-            Problem("an item is running only while its runner lives", "start it: treadle queue run")
-        )
+        cause = "an item is running only while its runner lives"
+        raise Refused(Problem(cause, "start it: treadle queue run"))
     with items.changing() as desk:
         item = items.ended(_find(desk, word, None, repo))
         if state == "pending":

@@ -43,9 +43,8 @@ def review(name: str = "latest", *, repo: StrPath | None = None) -> RoleReview:
         raise Refused(Problem("this repository has no role review", "make one: treadle roles enhance"))
     found = every[:1] if name == "latest" else [one for one in every if name and one.id.startswith(name)]
     if len(found) != 1:
-        raise Refused(
-            Problem(f"{name!r} does not name one review", f"choose from: {some(r.id for r in every)}")
-        )
+        hint = f"choose from: {some(r.id for r in every)}"
+        raise Refused(Problem(f"{name!r} does not name one review", hint))
     return found[0]
 
 
@@ -67,9 +66,8 @@ def apply(
     """`safe` is the additions, and `all` the replacements too. Removals and conflicts must be `selected`."""
     found = review(name, repo=repo)
     if not (safe or all or selected):
-        raise Refused(
-            Problem("say which items to apply", "use --safe for the additions, or --selected ITEM,ITEM")
-        )
+        hint = "use --safe for the additions, or --selected ITEM,ITEM"
+        raise Refused(Problem("say which items to apply", hint))
     found.apply(("addition", "replacement") if all else ("addition",) if safe else (), selected)
     return found
 

@@ -82,12 +82,8 @@ def new_packet(
     """Returns the packet's folder. `keys` go into its manifest."""
     folder = Path(root).expanduser().resolve() / _file_name(name)
     if default_repo and default_repo not in repos:
-        raise Refused(
-            Problem(
-                f"the default repository {default_repo!r} is not among the repos",
-                suggest(default_repo, repos),
-            )
-        )
+        cause = f"the default repository {default_repo!r} is not among the repos"
+        raise Refused(Problem(cause, suggest(default_repo, repos)))
     default = default_repo or next(iter(repos), None)
     listed = {repo: _repo(folder, path, repo == default) for repo, path in repos.items()}
     front = _checked({"name": name, **keys, **({"repos": listed} if listed else {})})

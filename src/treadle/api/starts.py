@@ -38,9 +38,8 @@ def _root(paths: list[Path], options: Options) -> Path:
     if root := repository(repo_option(paths, options), paths) or next(filter(is_packet, paths), None):
         return root
     where = os.path.abspath(options.get("repo", "."))
-    raise Refused(
-        Problem(f"{where} is not in a git repository", "go to one, name one with --repo, or: git init")
-    )
+    hint = "go to one, name one with --repo, or: git init"
+    raise Refused(Problem(f"{where} is not in a git repository", hint))
 
 
 def _executor_for(plan: Plan) -> Executor:

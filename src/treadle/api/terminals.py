@@ -27,9 +27,8 @@ def close_terminals(which: str | None = None) -> list[Window]:
     found = list(terminals.windows().items())
     chosen = [pair for n, pair in enumerate(found, 1) if which in (None, str(n), pair[1].run)]
     if which is not None and not chosen:
-        raise Refused(
-            Problem(f"no window has the number or the run {which!r}", "see them: treadle terminals")
-        )
+        cause = f"no window has the number or the run {which!r}"
+        raise Refused(Problem(cause, "see them: treadle terminals"))
     for file, _ in chosen:
         terminals.close(file)
     return [window for _, window in chosen]

@@ -85,9 +85,8 @@ def resume(worker: str, *, runtime: str | None = None, repo: StrPath | None = No
     with items.changing() as desk:
         task = _status(desk, read_roster(project_of(desk, repo)), worker).task
         if not task or task.phase == "assigned":
-            raise Refused(
-                Problem(f"{worker} has nothing to resume", f"start it: treadle worker start {worker}")
-            )
+            hint = f"start it: treadle worker start {worker}"
+            raise Refused(Problem(f"{worker} has nothing to resume", hint))
         return _claim(desk, task, runtime)
 
 
@@ -98,9 +97,8 @@ def retry(name: str, *, runtime: str | None = None, repo: StrPath | None = None)
         if task.phase in (*_BUSY, "pending"):
             return None
         if task.phase not in _STUCK:
-            raise Refused(
-                Problem(f"the task {name} is {task.phase}: only one that failed or paused is retried")
-            )
+            cause = f"the task {name} is {task.phase}: only one that failed or paused is retried"
+            raise Refused(Problem(cause))
         if task.current or not tasks.current(desk.db, task.project, task.worker):
             return _claim(desk, task, runtime)
         items.add_task(desk, desk.move(_with_runtime(desk, task, runtime), "pending"))

@@ -148,9 +148,8 @@ def connect(*, create: bool = False) -> Iterator[sqlite3.Connection]:
             raise sqlite3.DatabaseError("it has no format number")
         if version != VERSION:
             cause = f"the journal has format {version}, and this treadle reads format {VERSION}"
-            raise Refused(
-                Problem(cause, "upgrade treadle" if version > VERSION else "move it away", str(path))
-            )
+            hint = "upgrade treadle" if version > VERSION else "move it away"
+            raise Refused(Problem(cause, hint, str(path)))
         yield db
 
 
