@@ -27,7 +27,7 @@ def close(
 ) -> Freed:
     """Free a run's worktrees, and hide it from the list. Its branch, refs and logs stay."""
     with connect() as db:
-        return _free(db, ended_run(db, run, repo).id, "close", force, dry_run)
+        return _free(db, [ended_run(db, run, repo).id], "close", force, dry_run)[0]
 
 
 def remove(
@@ -35,7 +35,7 @@ def remove(
 ) -> Freed:
     """Delete a run: its worktrees, branch, refs and logs, and all that the journal has on it."""
     with connect() as db:
-        return _free(db, ended_run(db, run, repo).id, "rm", force, dry_run)
+        return _free(db, [ended_run(db, run, repo).id], "rm", force, dry_run)[0]
 
 
 def clean(
@@ -61,7 +61,7 @@ def clean(
         ours = (run for run in over if not here or _is_of(run, here))
         old = [run.id for run in filter(only, ours) if epoch(run.updated_at) <= before]
         depth: Depth = "rm" if forget else "clean"
-        found = [freed for run in old if (freed := _free(db, run, depth, force, dry_run)).freed]
+        found = [one for one in _free(db, old, depth, force, dry_run) if one.freed]
     for folder in scratch.abandoned(here):
         found.append(Freed(folder.name, True, [f"the worktree of a killed land or audit, in {folder}"], []))
         if not dry_run:
@@ -73,13 +73,16 @@ def _is_of(run: RunStatus, root: Path) -> bool:
     return Path(run.repo, ".git").exists() and common_dir(Path(run.repo)) == common_dir(root)
 
 
-def _free(db: Connection, run: str, depth: Depth, force: bool, dry_run: bool) -> Freed:
-    async def work(pool: Pool) -> Freed:
+def _free(db: Connection, runs: list[str], depth: Depth, force: bool, dry_run: bool) -> list[Freed]:
+    async def free(run: str, pool: Pool) -> Freed:
         try:
             repo: Repo | None = Repo(run_root(db, run), pool)
         except Refused:
             repo = None
         locks.is_held(home.keepers_lock(run), wait=True)  # a killed run's agents may still be writing
         return await Cleanup(db, run, repo, depth).free(force, dry_run)
+
+    async def work(pool: Pool) -> list[Freed]:
+        return [await free(run, pool) for run in runs]
 
     return with_pool(work)
