@@ -5,7 +5,7 @@ from pathlib import Path
 
 import treadle.formats.packets.packet
 import treadle.formats.pipelines.pipeline  # noqa: F401  (the loader would import them too late to be traced)
-from treadle.api.plans import review
+from treadle.api.lint import review
 from treadle.formats.front_matter import FrontMatter
 from treadle.formats.packets.keys import PromptKeys
 from treadle.formats.schema import keys_of

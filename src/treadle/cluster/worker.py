@@ -3,7 +3,6 @@
 import asyncio
 import os
 import tempfile
-import traceback
 from collections.abc import Callable
 from contextlib import ExitStack, closing
 from datetime import timedelta
@@ -21,6 +20,7 @@ from treadle.cluster.job import Job, Undelivered
 from treadle.cluster.messages import Pulse, Receipt, Ticket
 from treadle.git import worktrees
 from treadle.journal import home
+from treadle.journal.crash import write_crash_report
 from treadle.journal.database import scratch
 from treadle.plan.errors import Problem, Refused, Trouble, some
 from treadle.plan.model import AgentSpec
@@ -110,7 +110,7 @@ class _Taker:
         except (Trouble, OSError) as error:
             cause, is_final = str(error), isinstance(error, Undelivered)
         except Exception:
-            report = home.write_crash_report(self._secrets.mask(traceback.format_exc()))
+            report = write_crash_report(self._secrets)
             cause, is_final = f"this is a bug of ours; the details are in {report}", True
         cause = self._secrets.mask(cause)[:4000]
         self._say(f"{info.activity_id}: {cause}")

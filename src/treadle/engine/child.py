@@ -15,7 +15,7 @@ from treadle.engine.land_gate import Unlanded
 from treadle.engine.run import Run
 from treadle.formats.load import load_plan
 from treadle.git import remote
-from treadle.journal import flows, home, queries
+from treadle.journal import flows, home, queries, statuses
 from treadle.journal.recorder import Recorder
 from treadle.journal.records import RunStatus
 from treadle.plan.errors import Refused, Trouble
@@ -69,14 +69,14 @@ class ChildRun(Agent):
         counted, stage = queries.conversation_totals(self._db, child), None
         while not queries.run_row(self._db, child) and is_starting(self._boss.plan.root, child):
             await asyncio.sleep(_POLL_SECONDS)  # a boss that was killed has started it
-        status = queries.run(self._db, child) if queries.run_row(self._db, child) else None
+        status = statuses.run(self._db, child) if queries.run_row(self._db, child) else None
         cut = status and status.state in ("stopped", "interrupted") and not status.external_outcome
         due = not status or cut or _ran_out(status)
         starting = asyncio.ensure_future(self._start(child, status, request) if due else asyncio.sleep(0))
         try:
             await asyncio.shield(starting)
             while True:
-                status = queries.run(self._db, child)
+                status = statuses.run(self._db, child)
                 if status.stage != stage or not status.live:
                     emit(Activity(f"{child}: {(stage := status.stage)}", "output"))
                     emit(Spent(status.usage.minus(counted), status.usage))

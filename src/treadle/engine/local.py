@@ -46,23 +46,10 @@ class Local:
         return found
 
     async def call(self, work: "Work", request: Request, emit: Emit) -> Reply:
-        timers = _Timers(work.step)
-
-        def heard(event: AgentEvent) -> None:
-            if isinstance(event, Activity) and is_worth_showing(event) and not event.logged:
-                to_log(f"{event.text[:100_000]}\n".encode())
-            emit(event)
-            timers.heard(event)
-
-        try:
-            async with timers.timer:
-                timers.rearm()
-                with request.log.output() as to_log:
-                    return await agents.agent(request.spec).run(request, heard)
-        except CannotStart as error:
-            return Reply(error=failures.error("cannot_start", str(error)))
-        except TimeoutError:
-            return Reply(error=timers.expiry())
+        step = work.step
+        return await timed_call(
+            request, emit, Timers(step.idle_timeout, step.timeout, step.timeout_is_retried)
+        )
 
     async def end_job(self, ticket: str) -> None:
         """No job on another machine can be reached from here."""
@@ -94,6 +81,24 @@ class Local:
         return results
 
 
+async def timed_call(request: Request, emit: Emit, timers: "Timers") -> Reply:
+    def heard(event: AgentEvent) -> None:
+        if isinstance(event, Activity) and is_worth_showing(event) and not event.logged:
+            to_log(f"{event.text[:100_000]}\n".encode())
+        emit(event)
+        timers.heard(event)
+
+    try:
+        async with timers.timer:
+            timers.rearm()
+            with request.log.output() as to_log:
+                return await agents.agent(request.spec).run(request, heard)
+    except CannotStart as error:
+        return Reply(error=failures.error("cannot_start", str(error)))
+    except TimeoutError:
+        return Reply(error=timers.expiry())
+
+
 def is_worth_showing(activity: Activity) -> bool:
     return activity.kind in ("message", "tool", "stderr") and bool(activity.text.strip())
 
@@ -103,18 +108,27 @@ def ends_stall(activity: Activity) -> bool:
     return is_worth_showing(activity) and activity.kind != "stderr"
 
 
-class _Timers:
+class Timers:
     """They run on the loop's clock, which stands still while the machine sleeps."""
 
-    def __init__(self, step: Step) -> None:
-        self.step, self.loop = step, asyncio.get_running_loop()
+    def __init__(
+        self,
+        idle: float,
+        timeout: float | None = None,
+        retried: bool = False,
+        patience: float = OUTAGE_PATIENCE,
+    ) -> None:
+        """`patience` is how long the agent may wait for its service."""
+        self.idle, self.timeout, self.retried, self.patience = idle, timeout, retried, patience
+        self.loop, self.stall = asyncio.get_running_loop(), ""
         self.timer = asyncio.timeout(None)
-        self.deadline = self.loop.time() + (step.timeout or float("inf"))
+        self.deadline = self.loop.time() + (timeout or float("inf"))
         self.stalled_since: float | None = None
 
     def heard(self, event: AgentEvent) -> None:
         if self.stalled_since is None:
-            self.stalled_since = self.loop.time() if isinstance(event, Stalled) else None
+            if isinstance(event, Stalled):
+                self.stalled_since, self.stall = self.loop.time(), event.reason
         elif isinstance(event, Activity) and ends_stall(event):
             self.deadline += self.loop.time() - self.stalled_since
             self.stalled_since = None
@@ -124,16 +138,15 @@ class _Timers:
         if self.timer.expired():
             return
         if self.stalled_since is None:
-            self.timer.reschedule(min(self.deadline, self.loop.time() + self.step.idle_timeout))
+            self.timer.reschedule(min(self.deadline, self.loop.time() + self.idle))
         else:
-            self.timer.reschedule(self.stalled_since + OUTAGE_PATIENCE)
+            self.timer.reschedule(self.stalled_since + self.patience)
 
     def expiry(self) -> AgentError:
         if self.stalled_since is not None:
-            return AgentError("unreachable", f"no answer for {OUTAGE_PATIENCE // 3600} hours", halts=True)
+            span = f"{self.patience / 3600:g} hours" if self.patience > 3600 else f"{self.patience:g} s"
+            return AgentError("unreachable", f"no answer for {span}: {self.stall}", halts=True)
         if self.timer.when() == self.deadline:
-            kind = "transport_timeout" if self.step.timeout_is_retried else "timeout"
-            return failures.error(kind, f"the agent was ended at its timeout of {self.step.timeout:g} s")
-        return failures.error(
-            "transport_timeout", f"the agent was ended, silent for {self.step.idle_timeout:g} s"
-        )
+            kind = "transport_timeout" if self.retried else "timeout"
+            return failures.error(kind, f"the agent was ended at its timeout of {self.timeout:g} s")
+        return failures.error("transport_timeout", f"the agent was ended, silent for {self.idle:g} s")

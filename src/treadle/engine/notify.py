@@ -5,7 +5,7 @@ import json
 from contextlib import suppress
 from typing import Self
 
-from treadle.journal import queries
+from treadle.journal import queries, statuses
 from treadle.journal.database import connect
 from treadle.journal.history import calls_for_a_person
 from treadle.journal.recorder import Listener, Recorder
@@ -52,7 +52,7 @@ class Notifier:
                     await _notify(journal, plan, "attention", f"needs you: {step}: {reason}")
                 told, before = now & (told | before), now
             if queries.run_row(db, run):
-                ended = queries.run(db, run)
+                ended = statuses.run(db, run)
                 await _notify(journal, plan, "ended", ": ".join(filter(None, (ended.state, ended.reason))))
 
     async def _goes_on(self) -> bool:
@@ -62,7 +62,7 @@ class Notifier:
 
 
 async def _notify(journal: Recorder, plan: Plan, event: str, news: str) -> None:
-    run = queries.run(journal.db, journal.id)
+    run = statuses.run(journal.db, journal.id)
     summary = "".join(c if c.isprintable() else " " for c in f"{run.plan} ({run.id}) {news}"[:500])
     env = {
         "TREADLE_RUN": run.id,

@@ -53,7 +53,9 @@ def set_out(run: Run, flow: Flow, base: Base | None) -> None:
     (aside := home.frozen_plan(run.id).with_suffix(".new")).write_text(flow.frozen)
     aside.replace(home.frozen_plan(run.id))
     if base:
-        run.journal.mark("", base_ref=base.name, lands_itself=bool(run.plan.landing))
+        run.journal.mark(
+            "", base_ref=base.name, lands_itself=bool(run.plan.landing), lands_whole=run.plan.lands_whole
+        )
         for key, text in {"base_sha": base.commit, "base_ref": base.name}.items():
             (store.folder / key).write_bytes(os.fsencode(text))
             store.bind(key, Binding(SESSION + key))

@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple, Self
@@ -27,6 +27,9 @@ _SETTINGS = (
     "core.ignoreStat=false",
     "log.showSignature=false",
 )
+
+
+_DIFF = ("-c", "core.quotePath=false", "diff-tree", "-r", "-M", "--no-ext-diff", "--no-textconv")
 
 
 class Entry(NamedTuple):
@@ -146,9 +149,17 @@ class Repo:
         return {path: code for path, code in status.items() if path not in self.logs}
 
     async def patch(self, old: str, new: str, *options: str) -> str:
-        args = ("diff-tree", "-r", "-M", "--no-ext-diff", "--no-textconv", *options, old, new)
-        text = await self.git("-c", "core.quotePath=false", *args)
+        text = await self.git(*_DIFF, *options, old, new)
         return text and text + "\n"
+
+    async def patches(self, pairs: Sequence[tuple[str, str]], *options: str) -> dict[tuple[str, str], str]:
+        """For many pairs of commits at once. A pair of which git has lost one is left out."""
+        asked = "".join(f"{commit}\n" for pair in pairs for commit in pair)
+        known = {*(await self.git("cat-file", "--batch-check=%(objectname)", stdin=asked)).splitlines()}
+        pairs = [pair for pair in pairs if known.issuperset(pair)]
+        lines = "".join(f"{new} {old}\n" for old, new in pairs)
+        text = await self.git(*_DIFF, "--stdin", "--always", *options, stdin=lines)
+        return dict(zip(pairs, re.split(r"(?m)^[0-9a-f]{40,64}\n", f"{text}\n")[1:], strict=True))
 
     async def blob(self, entry: Entry) -> str:
         if entry.mode in (ABSENT, GITLINK):

@@ -36,7 +36,11 @@ class Trouble(TreadleError):
     """Git or the system failed under us. A run that meets this can be resumed."""
 
 
-class Unrecorded(TreadleError):
+class Failed(TreadleError):
+    """Work was begun, and has not succeeded. The command exits 1, and names the class as its code."""
+
+
+class Unrecorded(Failed):
     """A run has failed, and the journal could not be told. It shows as interrupted, and can be resumed."""
 
 

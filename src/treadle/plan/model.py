@@ -274,6 +274,8 @@ class Plan(Struct, frozen=True, kw_only=True):
     warnings: tuple[Problem, ...] = ()
     #: Whether `run` continues the plan's latest run.
     continues: bool = True
+    #: Its run lands as a whole, not step by step: once it has passed, as a fast-forward, and is then over.
+    lands_whole: bool = False
     keep_going: bool = False
     #: Whether each step needs a tree with no changes, untracked files included.
     require_clean: bool = False

@@ -10,7 +10,7 @@ from treadle.formats.assignment import branch_of, task_plan
 from treadle.formats.workers import Roster, read_roster
 from treadle.git.marks import marks
 from treadle.git.repo import Repo
-from treadle.journal import queries, tasks
+from treadle.journal import queries, statuses, tasks
 from treadle.journal.desk import Desk
 from treadle.journal.queue import Item
 from treadle.journal.recorder import Listener
@@ -65,7 +65,7 @@ async def work(desk: Desk, item: Item, listener: Listener) -> tuple[Ending, str 
     try:
         task = await branches.enter(desk, task, plan, branch_of(roster, task))
         start = Start(resume=task.run, redo=(task.id,) if rejected else ())
-        run = queries.run(desk.db, await execute(lambda: (load(desk, roster, task), []), start, heard))
+        run = statuses.run(desk.db, await execute(lambda: (load(desk, roster, task), []), start, heard))
     except Refused:
         if not (task := desk.read_task(task.project, task.id)).run:
             with suppress(TreadleError):

@@ -114,6 +114,7 @@ def read_pipeline(
             "landing": _landing(origin, stepper),
             "unready": tuple(unready),
             "continues": False,
+            "lands_whole": True,
             "worktree": True,
             "jobs": 1,
             "furnishing": replace(furnishing, setup=furnishing.setup + keys.bootstrap.cmds),
