@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 from typing import TYPE_CHECKING, NamedTuple
 
-from treadle.api.options import StrPath
+from treadle.api import StrPath
 from treadle.api.project import project_of
 from treadle.journal import queue
 from treadle.journal.database import connect
@@ -124,9 +124,8 @@ def requeue(word: str | None = None, *, done: bool = False, repo: StrPath | None
 
 def set_state(word: str, state: ItemState, *, repo: StrPath | None = None) -> Item:
     if state == "running":
-        raise Refused(
-            Problem("an item is running only while its runner lives", "start it: treadle queue run")
-        )
+        cause = "an item is running only while its runner lives"
+        raise Refused(Problem(cause, "start it: treadle queue run"))
     with items.changing() as desk:
         item = items.ended(_find(desk, word, None, repo))
         if state == "pending":

@@ -6,9 +6,9 @@ from collections.abc import Sequence
 from datetime import UTC, datetime
 from pathlib import Path
 
+from treadle.api import StrPath
 from treadle.api.ask import Unanswered, ask
-from treadle.api.discover import project_root
-from treadle.api.options import StrPath
+from treadle.api.find import project_folder
 from treadle.plan.errors import Problem, Refused, some
 from treadle.process.output import last_lines
 from treadle.team.roles import advice
@@ -18,7 +18,7 @@ from treadle.team.roles.reviews import RoleReview, stored
 
 def enhance(*, repo: StrPath | None = None, **flags: object) -> tuple[RoleReview, list[Problem]]:
     """Ask an advisor, and keep its review. `flags` are as for `ask`, whose warnings come back too."""
-    evidence = Evidence(root := project_root(repo))
+    evidence = Evidence(root := project_folder(repo))
     with tempfile.TemporaryDirectory(prefix="advisor-") as empty:
         answer = ask(advice.prompt(evidence), root, Path(empty).resolve(), advice.SCHEMA, **flags)
     if (recommendations := advice.recommendations_in(answer.message)) is None:
@@ -34,7 +34,7 @@ def enhance(*, repo: StrPath | None = None, **flags: object) -> tuple[RoleReview
 
 def reviews(*, repo: StrPath | None = None) -> list[RoleReview]:
     """This repository's, newest first."""
-    return stored(project_root(repo))
+    return stored(project_folder(repo))
 
 
 def review(name: str = "latest", *, repo: StrPath | None = None) -> RoleReview:
@@ -43,9 +43,8 @@ def review(name: str = "latest", *, repo: StrPath | None = None) -> RoleReview:
         raise Refused(Problem("this repository has no role review", "make one: treadle roles enhance"))
     found = every[:1] if name == "latest" else [one for one in every if name and one.id.startswith(name)]
     if len(found) != 1:
-        raise Refused(
-            Problem(f"{name!r} does not name one review", f"choose from: {some(r.id for r in every)}")
-        )
+        hint = f"choose from: {some(r.id for r in every)}"
+        raise Refused(Problem(f"{name!r} does not name one review", hint))
     return found[0]
 
 
@@ -67,9 +66,8 @@ def apply(
     """`safe` is the additions, and `all` the replacements too. Removals and conflicts must be `selected`."""
     found = review(name, repo=repo)
     if not (safe or all or selected):
-        raise Refused(
-            Problem("say which items to apply", "use --safe for the additions, or --selected ITEM,ITEM")
-        )
+        hint = "use --safe for the additions, or --selected ITEM,ITEM"
+        raise Refused(Problem("say which items to apply", hint))
     found.apply(("addition", "replacement") if all else ("addition",) if safe else (), selected)
     return found
 

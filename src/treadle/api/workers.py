@@ -4,7 +4,8 @@ import time
 from pathlib import Path
 from typing import NamedTuple
 
-from treadle.api.options import StrPath
+from treadle.api import StrPath
+from treadle.api.options import parsed
 from treadle.api.project import project_of
 from treadle.api.tasks import find
 from treadle.formats.settings import agent_spec
@@ -84,9 +85,8 @@ def resume(worker: str, *, runtime: str | None = None, repo: StrPath | None = No
     with items.changing() as desk:
         task = _status(desk, read_roster(project_of(desk, repo)), worker).task
         if not task or task.phase == "assigned":
-            raise Refused(
-                Problem(f"{worker} has nothing to resume", f"start it: treadle worker start {worker}")
-            )
+            hint = f"start it: treadle worker start {worker}"
+            raise Refused(Problem(f"{worker} has nothing to resume", hint))
         return _claim(desk, task, runtime)
 
 
@@ -97,9 +97,8 @@ def retry(name: str, *, runtime: str | None = None, repo: StrPath | None = None)
         if task.phase in (*_BUSY, "pending"):
             return None
         if task.phase not in _STUCK:
-            raise Refused(
-                Problem(f"the task {name} is {task.phase}: only one that failed or paused is retried")
-            )
+            cause = f"the task {name} is {task.phase}: only one that failed or paused is retried"
+            raise Refused(Problem(cause))
         if task.current or not tasks.current(desk.db, task.project, task.worker):
             return _claim(desk, task, runtime)
         items.add_task(desk, desk.move(_with_runtime(desk, task, runtime), "pending"))
@@ -115,10 +114,7 @@ def _next_task(desk: Desk, roster: Roster, worker: str) -> TaskStatus:
 
 
 def _with_runtime(desk: Desk, task: TaskStatus, runtime: str | None) -> TaskStatus:
-    try:
-        return desk.task(task, runtime=runtime) if runtime and agent_spec(runtime) else task
-    except ValueError as error:
-        raise Refused(Problem(*error.args)._replace(file="--runtime")) from None
+    return desk.task(task, runtime=runtime) if runtime and parsed("--runtime", agent_spec, runtime) else task
 
 
 def _claim(desk: Desk, task: TaskStatus, runtime: str | None) -> Claim | None:

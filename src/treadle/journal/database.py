@@ -148,9 +148,8 @@ def connect(*, create: bool = False) -> Iterator[sqlite3.Connection]:
             raise sqlite3.DatabaseError("it has no format number")
         if version != VERSION:
             cause = f"the journal has format {version}, and this treadle reads format {VERSION}"
-            raise Refused(
-                Problem(cause, "upgrade treadle" if version > VERSION else "move it away", str(path))
-            )
+            hint = "upgrade treadle" if version > VERSION else "move it away"
+            raise Refused(Problem(cause, hint, str(path)))
         yield db
 
 
@@ -195,9 +194,7 @@ def scratch() -> sqlite3.Connection:
 def _create() -> None:
     """Build the journal aside and publish it by rename, so that nobody sees half a schema."""
     folder = make_home()
-    lock = locks.acquire(folder / "journal.lock", wait=True)
-    assert lock is not None
-    try:
+    with open(locks.hold(folder / "journal.lock")):
         if not (folder / "journal.db").exists():
             # SQLite would play the log of a journal that was moved away into the new one.
             for left in list(folder.glob("journal.db-???")):
@@ -207,5 +204,3 @@ def _create() -> None:
             with closing(sqlite3.connect(new, isolation_level=None)) as db:
                 db.executescript(f"PRAGMA journal_mode = WAL; {_SCHEMA}")
             new.rename(folder / "journal.db")
-    finally:
-        os.close(lock)
