@@ -302,4 +302,4 @@ def test_a_prompt_that_is_only_checked_again_keeps_its_commit(packet):
     packet.prompt("01", verify={"files_exist": "01.txt"})
     commits = packet.run().step("01")["commits"]
     assert packet.run("--all", "--verify-first").step("01")["commits"] == commits != []
-    assert "+++ b/01.txt" in packet.site.treadle("diff").out
+    assert "+++ b/site/01.txt" in packet.site.treadle("diff").out
