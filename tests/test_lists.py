@@ -354,3 +354,8 @@ def test_each_commit_has_its_tick_and_an_agents_edit_is_put_back(project):
     project.does("four", "sed -i.bak s/Four/Five/ TODO.md; rm TODO.md.bak")
     assert "changed nothing" in run(project, "TODO.md", code=1).step("four")["reason"]
     assert project.calls == ["one", "three", "four"] and project.dirt == []
+
+
+def test_verify_checks_the_items_that_are_ticked(project):
+    project.commit({"TODO.md": "- [x] One\n"})
+    assert "one: failed" in project.treadle("verify", "TODO.md", "--verify", "false", code=1).out

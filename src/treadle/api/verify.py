@@ -16,7 +16,7 @@ from treadle.journal import home, queries
 from treadle.journal.database import connect
 from treadle.plan.contract import amended
 from treadle.plan.errors import Refused
-from treadle.plan.model import Plan, find_step
+from treadle.plan.model import TICKED, Plan, find_step
 from treadle.plan.naming import is_packet
 
 
@@ -46,7 +46,7 @@ def verify(
     if problems or plan.unready:
         raise Refused(*problems, *plan.unready)
     chosen = [find_step(plan.steps, word) for word in as_words(steps)] or [
-        step for step in plan.steps if not step.skip
+        step for step in plan.steps if not step.skip or step.skip == TICKED
     ]
     with connect() as db:
         run = named or queries.latest_at(db, plan.address) or plan.address
