@@ -1,20 +1,26 @@
 """A real Temporal dev server on loopback, a bare repository for a remote, and workers with homes of their own."""
 
 import json
+import random
 import signal
 import socket
 import subprocess
 import sys
 from base64 import b64encode
+from contextlib import suppress
 
 from harness import eventually, script
 
-NAMESPACES = [f"test-{number}" for number in range(40)]
+NAMESPACES = [f"test-{number}" for number in range(50)]
+#: For a test in which a worker dies. One that is only starved of the processor must not be taken for dead.
+PATIENCE = "20s"
 
 
 def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as taken:
-        return taken.getsockname()[1]
+    """One below those that the system hands out, so that no connection takes it while the server is down."""
+    while True:
+        with suppress(OSError), socket.create_server(("127.0.0.1", random.randrange(20_000, 32_000))) as free:
+            return free.getsockname()[1]
 
 
 class Server:
@@ -26,21 +32,24 @@ class Server:
         self.process = None
 
     def start(self):
-        argv = [
-            self.program,
-            "server",
-            "start-dev",
-            "--headless",
-            "--ip",
-            "127.0.0.1",
-            "--port",
-            str(self.port),
-        ]
-        argv += ["--db-filename", "state.db", *(f"--namespace={name}" for name in NAMESPACES)]
-        with (self.folder / "log").open("ab") as log:
-            env = {"HOME": str(self.folder)}
-            self.process = subprocess.Popen(argv, cwd=self.folder, env=env, stdout=log, stderr=log)
-        eventually(lambda: self.ask("operator", "cluster", "health").returncode == 0, 120)
+        eventually(self._is_up, 300)
+
+    def _is_up(self):
+        """It picks more ports for itself, and exits if it loses one. So it is started until it stays."""
+        if not self.process or self.process.poll() is not None:
+            argv = [
+                self.program,
+                "server",
+                "start-dev",
+                "--headless",
+                "--ip=127.0.0.1",
+                f"--port={self.port}",
+            ]
+            argv += ["--db-filename", "state.db", *(f"--namespace={name}" for name in NAMESPACES)]
+            with (self.folder / "log").open("ab") as log:
+                env = {"HOME": str(self.folder)}
+                self.process = subprocess.Popen(argv, cwd=self.folder, env=env, stdout=log, stderr=log)
+        return self.ask("operator", "cluster", "health").returncode == 0
 
     def kill(self):
         self.process.kill()
@@ -69,22 +78,13 @@ class Farm:
     def worker(self, name, *args, **env):
         (home := self.project.outside / name).mkdir(exist_ok=True)
         env = self.project.env | {"HOME": str(home), "TREADLE_HOME": str(home / "state")} | env
-        argv = [
-            sys.executable,
-            "-m",
-            "treadle",
-            "serve",
-            "--cluster",
-            self.server.address,
-            "--name",
-            name,
-            *args,
-        ]
+        argv = [sys.executable, "-m", "treadle", "serve", "--cluster", self.server.address]
+        argv += ["--name", name, *args]
         with (home / "log").open("wb") as log:
             self.workers[name] = subprocess.Popen(
                 argv, cwd=home, env=env, stdout=log, stderr=log, start_new_session=True
             )
-        eventually(lambda: " serves " in self.said(name) or self.workers[name].poll() is not None, 60)
+        eventually(lambda: " serves " in self.said(name) or self.workers[name].poll() is not None, 120)
         assert self.workers[name].poll() is None, self.said(name)
         return self.workers[name]
 

@@ -3,6 +3,7 @@
 import shutil
 
 import pytest
+from farm import PATIENCE
 from harness import eventually
 from long.terminal import Terminal
 
@@ -63,7 +64,7 @@ def test_spend_counts_once_across_a_dead_worker_and_a_dead_coordinator(farm, pro
     project.step("20-b")
     agent = farm.claude()
     ash = farm.worker("ash")
-    run = farm.launch(*agent, "--max-tokens", "1100", TREADLE_WORKER_TIMEOUT="6s")
+    run = farm.launch(*agent, "--max-tokens", "1100", TREADLE_WORKER_TIMEOUT=PATIENCE)
     project.wait_for("begun")
     eventually(lambda: tokens(project) == 100)
     run.kill()

@@ -3,6 +3,7 @@
 import random
 import signal
 
+from farm import PATIENCE
 from harness import Project, eventually
 
 STEPS = [f"s{number}" for number in range(30)]
@@ -61,18 +62,18 @@ def test_each_step_lands_once_whatever_is_killed_or_frozen(farm, project, server
             step, turn = (at.exists() and at.read_text().split()) or (None, 0)
             return len(project.landed()) == count and int(turn) > count and step
 
-        return eventually(step, 120)
+        return eventually(step, 300)
 
     write_graph(project)
     allow(5)
-    project.env["TREADLE_WORKER_TIMEOUT"] = "8s"
+    project.env["TREADLE_WORKER_TIMEOUT"] = PATIENCE
     ash, elm, _ = (farm.worker(name) for name in ("ash", "elm", "oak"))
     run = farm.launch("-j", "3")
 
     killed = held("ash", 5)
     ash.kill()
     farm.worker("ash")
-    eventually(lambda: project.calls.count(killed) == 2, 120)
+    eventually(lambda: project.calls.count(killed) == 2, 300)
 
     allow(11)
     outlasting = [held(name, 11) for name in farm.workers]
@@ -87,10 +88,10 @@ def test_each_step_lands_once_whatever_is_killed_or_frozen(farm, project, server
     elm.send_signal(signal.SIGSTOP)
     farm.worker("fir")  # the others will be held at later steps
     allow(23)  # its agent finishes, so that it has work to push when it wakes
-    eventually(lambda: frozen in project.landed(), 120)
+    eventually(lambda: frozen in project.landed(), 300)
     elm.send_signal(signal.SIGCONT)
 
-    eventually(lambda: len(project.landed()) == 23, 120)
+    eventually(lambda: len(project.landed()) == 23, 300)
     server.kill()
     allow(30)
     server.start()

@@ -32,8 +32,12 @@ class Terminal:
         return self.tmux("capture-pane", "-p")
 
     def shows(self, *texts):
+        def showing():
+            screen = self.screen
+            return all(text in screen for text in texts) and screen
+
         try:
-            return eventually(lambda: all(text in (self.screen) for text in texts) and self.screen, 60)
+            return eventually(showing, 120)
         except AssertionError:
             raise AssertionError(f"{texts} are not all in:\n{self.screen}") from None
 

@@ -179,7 +179,7 @@ def test_a_turn_has_no_cap_on_requests_but_the_steps_own(rig):
 
 def test_a_killed_run_goes_on_in_its_conversation(rig):
     project = rig.project
-    slow = "shell test -e one.txt || { echo first-$((1+1)) > one.txt; sleep 600; }"
+    slow = "shell test -e one.txt || { echo first-$((1+1)) > new; mv new one.txt; sleep 600; }"
     project.step("10-one", body=directives(slow, DONE), verify="test -s one.txt")
     runner = project.start("run", "plan", "--agent", "anthropic:model")
     eventually((project.root / "one.txt").exists)

@@ -37,10 +37,14 @@ def test_a_budget_stops_the_run_is_kept_and_can_be_raised(dear, flag, limit, mor
 
 
 def test_time_lets_a_running_step_finish_and_starts_no_other(project):
-    project.config(max_time="1s")
-    project.step("10-a", "sleep 1.1; touch a")
     project.step("20-b")
-    assert project.run(code=1).states == ["passed", "pending"]
+    for seconds in (1, 8, 64):  # until the first step has started in time
+        project.config(max_time=f"{seconds}s")
+        project.step("10-a", f"sleep {seconds}; touch a")
+        run = project.run("--fresh", code=1)
+        if project.calls:
+            break
+    assert run.states == ["passed", "pending"]
     project.treadle("resume", code=1)
     project.treadle("resume", "--max-time", "1h")
     assert project.calls == ["a", "b"]

@@ -1,7 +1,10 @@
 """An agent's control of its step, and a person's control of a live run."""
 
+import re
+
 import pytest
 from harness import eventually
+from staff import gate, let_through
 
 DONE = {"completion_verify": {"files_exist": ["done"]}}
 N = "$PROMPT_RUNNER_PROMPT_ITERATION"
@@ -92,6 +95,7 @@ def test_a_slice_iterates_too_across_a_kill_and_a_repair_discards_the_directive(
     runner = project.launch()
     project.wait_for("there")
     runner.kill()
+    runner.wait()
     assert len(project.run().step()["commits"]) == 2 and project.read("n") == "2\n"
 
 
@@ -148,7 +152,7 @@ def test_watch_prints_one_line_and_its_flags_set_the_exit(packet):
     runner = packet.site.start("run", packet.folder, "--provider", packet.site.agent)
     packet.site.wait_for("there")
     line = packet.treadle("watch", "--once", "--require-running", "--require-progress").out
-    assert line.split()[2:] == ["runner=UP", "prompt=01", "quiet=0min", "repos=2", "dirty=1", "commits=2"]
+    assert re.fullmatch(r"\S+ \S+ runner=UP prompt=01 quiet=\d+min repos=2 dirty=1 commits=2\n", line)
     assert (
         "progress_stale"
         in packet.treadle("watch", "--require-progress", "--progress-timeout", "0", code=1).out
@@ -173,12 +177,14 @@ def test_levels_of_detail(packet):
 
 
 def test_view_changes_the_detail_of_a_live_run(project):
-    project.step("10-a", f"echo early; {HOLD}; touch a; echo late; sleep 0.1")
+    project.step("10-a", f"echo early; {HOLD}; touch a; echo late; {gate('late')}")
     runner = project.launch()
     project.wait_for("there")
     eventually(lambda: project.status().step()["activity"] == "early")
     project.treadle("control", "view", "--log-mode", "studio")
     (project.outside / "go").touch()
+    eventually(lambda: project.status().step()["activity"] == "late")
+    let_through(project, "late")
     shown = project.finish(runner, 0).err
     assert "│ late" in shown and "early" not in shown
 

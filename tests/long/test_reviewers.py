@@ -21,15 +21,23 @@ def test_it_sees_only_work_that_passed_its_checks_and_its_repairs_are_bounded(pr
     assert "No good." in run.step()["failed_checks"][0]["output"]
 
 
-@pytest.mark.parametrize("code", ["cat $OUT/review", f"{FINE}; exit 1", f"{FINE}; sleep 600"])
+@pytest.mark.parametrize("code", ["cat $OUT/review", f"{FINE}; exit 1"])
 def test_no_verdict_is_no_pass_and_a_resume_pays_only_the_reviewer(project, code):
-    keys = {"timeout": "3s"} if "sleep" in code else {}
-    project.step("10-a", "echo 'VERDICT: PASS' > a.txt", review=reviewer(project, code), **keys)
+    project.step("10-a", "echo 'VERDICT: PASS' > a.txt", review=reviewer(project, code))
     assert project.run(code=1).attempts() == [("run", "failed", "reviewer")]
     assert not project.landed()
     reviewer(project, FINE)
     project.run()
     assert project.calls == ["a", "review", "review"] and project.landed() == ["a"]
+
+
+def test_a_verdict_from_one_that_runs_into_the_timeout_is_no_pass(project):
+    project.step("10-a", review=reviewer(project, "exit 1"))
+    project.run(code=1)  # so that only the reviewer meets the timeout
+    reviewer(project, f"{FINE}; sleep 600")
+    project.config(timeout="1s")
+    assert "timeout of 1 s" in project.run(code=1).json["reason"]
+    assert project.calls.count("a") == 1 and not project.landed()
 
 
 @pytest.mark.parametrize("flags", [(), ("--no-commit",), ("-j", "2")])

@@ -60,12 +60,13 @@ def test_a_limit_holds_where_nothing_else_would(here, limit):
 
 
 def serve_until_accepted(project, owners):
-    dice, deadline = random.Random(7), time.monotonic() + 600
+    dice, deadline = random.Random(7), time.monotonic() + 1800
     schedulers = [project.start("scheduler", "run", "--interval", "50ms") for _ in range(2)]
     while (found := tasks.list_tasks()) and any(task.phase != "accepted" for task in found):
         assert time.monotonic() < deadline and not [task for task in found if task.phase == "failed"]
         for task in (task for task in found if task.phase == "awaiting_review"):
             reviews.decide(task.id, "ann" if owners[task.id] == "cy" else "cy", accept=True, reason="Right")
+        eventually(queue.schedulers)  # or on a slow machine each might be killed before it has begun
         time.sleep(dice.uniform(0, 0.4))
         victim = schedulers.pop(dice.randrange(2))
         victim.kill()
@@ -105,8 +106,8 @@ def test_a_killed_runner_fails_its_item_and_blocks_nothing(here):
 
 def test_pause_gives_the_agent_its_time_and_resume_goes_on(here):
     team = Team(here, {"clerk": "."})
-    does = f"""trap 'sleep 6; touch "$OUT/tidied"; exit 1' TERM; touch half; {gate("fees")}"""
-    tasks.assign("clerk", team.write("fees", does))
+    script(here.bin / "tidy", f'{gate("tidy")}; sleep 6; touch "$OUT/tidied"')  # a stop would give it 5 s
+    tasks.assign("clerk", team.write("fees", f"trap 'tidy; exit 1' TERM; touch half; {gate('fees')}"))
     assert team.ask("worker", "start", "clerk", "--detach")["state"] == "executing"
     here.wait_for("at-fees")
     assert team.ask("worker", "start", "clerk")["state"] == "executing"
@@ -115,8 +116,9 @@ def test_pause_gives_the_agent_its_time_and_resume_goes_on(here):
     (here.outside / "at-fees").unlink()
     here.treadle("worker", "resume", "clerk", "--detach")
     here.wait_for("at-fees")
+    let_through(here, "tidy")
     for _ in range(2):
-        assert team.ask("worker", "pause", "clerk")["state"] == "paused"
+        assert team.ask("worker", "pause", "clerk", "--timeout", "1h")["state"] == "paused"
     assert (here.outside / "tidied").exists()
     let_through(here, "fees")
     assert team.ask("worker", "resume", "clerk")["state"] == "awaiting_review"

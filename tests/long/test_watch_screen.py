@@ -30,10 +30,9 @@ def answer(terminal, key, text=""):
 def test_it_shows_steps_lanes_checks_diffs_and_all_runs(project, terminal, size):
     run = night.mixed(project)
     terminal.open("watch", size=size)
-    screen = terminal.shows(
-        "2 of 5 passed (1 checked, 1 claimed)", "needs your approval", "── deploy", "q quit"
-    )
-    assert "lane 2" in screen and ("▏parse" in screen) == (size[1] > 24)
+    terminal.shows("2 of 5 passed (1 checked, 1 claimed)", "needs your approval", "── deploy", "q quit")
+    terminal.shows("lane 2")
+    eventually(lambda: ("▏parse" in terminal.screen) == (size[1] > 24))
     terminal.press("Home", "2")
     terminal.shows("12 tests passed")
     terminal.press("Right")
@@ -77,8 +76,8 @@ def test_no_flurry_of_keys_breaks_it(project, terminal):
         terminal.press(*chance.choices(keys, k=chance.randint(1, 4)))
         terminal.tmux("resize-window", "-x", chance.randint(5, 140), "-y", chance.randint(2, 50))
     terminal.tmux("resize-window", "-x", 80, "-y", 24)
-    terminal.press("C-q")
-    terminal.shows("exit 0")
+    # After an Escape that is still unread, it would be another key.
+    eventually(lambda: terminal.press("C-q") or "exit 0" in terminal.screen, 300)
 
 
 def test_a_run_is_steered_outlives_the_view_and_is_stopped(project, terminal):

@@ -3,6 +3,7 @@
 import json
 import os
 import shutil
+import socket
 import subprocess
 import sys
 from pathlib import Path
@@ -16,7 +17,11 @@ DONE = r"say Done.\nSTATUS: PASS\nNEXT_PROMPT_SAFE: yes"
 class Rig(Project):
     def __init__(self, base, tools, cli):
         super().__init__(base, tools, "my repo")
-        self.cli, self.port = cli, 0
+        #: Bound and never listening, so that the port goes to nobody else while the server is stopped.
+        self.claim = socket.socket()
+        self.claim.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+        self.claim.bind(("127.0.0.1", 0))
+        self.cli, self.port = cli, self.claim.getsockname()[1]
         self.serve()
         self.url = url = f"http://127.0.0.1:{self.port}"
         path = os.pathsep.join([self.env["PATH"], os.environ["PATH"]])
@@ -46,7 +51,7 @@ class Rig(Project):
     def serve(self):
         argv = [sys.executable, STUB, "--port", str(self.port), "--log", self.outside / "requests"]
         self.server = subprocess.Popen(argv, stdout=subprocess.PIPE, text=True)
-        self.port = int(self.server.stdout.readline().rpartition(":")[2])
+        assert str(self.port) in self.server.stdout.readline()
 
     def stop_serving(self):
         self.server.kill()
@@ -85,3 +90,4 @@ class Rig(Project):
     def close(self):
         super().close()
         self.stop_serving()
+        self.claim.close()

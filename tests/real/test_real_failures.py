@@ -44,9 +44,9 @@ def test_a_wait_spends_no_attempt(rig, fault):
 
 def test_a_usage_limit_is_waited_out_until_its_reset(rig):
     rig.scripted("10-a", "fail usage_limit for=90000")
-    runner = rig.launch()
+    before, runner = time.time(), rig.launch()
     until = eventually(lambda: rig.treadle("status", "--json", code=None).json.get("waiting_until"))
-    assert abs(datetime.fromisoformat(until).timestamp() - time.time() - 90_000) < 120
+    assert before - 120 < datetime.fromisoformat(until).timestamp() - 90_000 < time.time() + 120
     rig.treadle("stop")
     rig.finish(runner, 130)
 
