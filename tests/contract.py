@@ -100,6 +100,11 @@ class Call:
                 self.reply = await agents.agent(self.spec).run(request, self.heard.append)
         return self
 
+    async def is_priced(self):
+        with Pool() as pool:
+            pool.env, prices = self.project.env, agents.agent(self.spec).TRAITS.prices
+            return not prices or await prices(self.spec, self.project.root, pool)
+
     def last(self, kind, field, default=None):
         values = (getattr(event, field) for event in reversed(self.heard) if isinstance(event, kind))
         return next(filter(None, values), default)
@@ -141,7 +146,7 @@ class Contract:
         if "tokens" in can(row):
             assert first.usage[:3] == (3000, 600, 150), first.usage
         if "cost" in can(row):
-            priced = agents.agent(first.spec).TRAITS.prices(first.spec, stage.env)
+            priced = asyncio.run(first.is_priced())
             assert (first.usage.cost_usd is not None) == priced
         assert bool(first.conversation) == ("session_resume" in can(row))
         if first.conversation:

@@ -69,6 +69,19 @@ def test_an_upgrade_behind_a_shim_is_seen_and_so_is_a_steps_own_path(project):
     project.treadle("validate", "plan")
 
 
+@pytest.mark.parametrize(("agent", "code"), [("opencode:a/dear", 0), ("opencode:a/odd", 2), ("opencode", 2)])
+def test_a_cost_budget_needs_a_model_whose_price_opencode_knows(project, agent, code):
+    prices = {"a/odd": 0, "a/dear": 3}
+    listed = (
+        f"{name}\n{json.dumps({'cost': {'input': n, 'output': n}}, indent=2)}\n" for name, n in prices.items()
+    )
+    (project.outside / "models").write_text("".join(listed))
+    script(project.bin / "opencode", '[ "$1" = models ] && exec cat "$OUT/models"; echo --format --session')
+    project.step("10-a")
+    said = project.treadle("validate", "plan", "--agent", agent, "--max-cost", "1", code=code).text
+    assert (f"the price of {agent} is not known" in said) == bool(code)
+
+
 def test_an_agent_is_added_with_the_file_and_the_line_in_the_docs(project):
     line, module = re.findall(r"(?s)```python\n(.*?)```", PAGE.partition("## Adding an agent")[2])
     source = shutil.copytree(Path(treadle.__file__).parent, project.outside / "src/treadle")

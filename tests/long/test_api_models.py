@@ -11,10 +11,12 @@ from harness import eventually
 from kit import modelstub
 from msgspec.structs import replace
 
+from treadle import agents
 from treadle.agents import api
 from treadle.agents.base import Activity, Spent, Started
 from treadle.formats.settings import agent_spec
 from treadle.plan.usage import Usage
+from treadle.process.pool import Pool
 
 pytest_plugins = ["api_rig"]
 
@@ -137,7 +139,8 @@ def test_cancelling_ends_the_turn_and_its_commands(rig, busy):
 
 def test_what_is_missing_is_named(rig, monkeypatch):
     def said(agent, **options):
-        found = asyncio.run(api.check(replace(agent_spec(agent), **options), rig.project.root, rig.pool))
+        spec = replace(agent_spec(agent), **options)
+        found = asyncio.run(agents.agent(spec).check(spec, rig.project.root, rig.pool))
         return "\n".join(map(str, found.problems + found.warnings))
 
     assert said("openai:model") == ""
@@ -153,9 +156,11 @@ def test_what_is_missing_is_named(rig, monkeypatch):
 
 
 def test_a_cost_budget_needs_a_price(rig):
-    prices = api.TRAITS.prices
-    assert all(prices(agent_spec(agent), {}) for agent in ("openai:gpt-5", "xai:grok-4", "openrouter:a/b"))
-    assert not prices(agent_spec("openai:unheard-of"), {})
+    pool = Pool()
+    pool.env = {}
+    known = {"openai:gpt-5": True, "xai:grok-4": True, "openrouter:a/b": True, "openai:unheard-of": False}
+    for agent, is_known in known.items():
+        assert asyncio.run(api.TRAITS.prices(agent_spec(agent), rig.project.root, pool)) == is_known
     rig.project.step("10-a")
     refused = rig.project.treadle("run", "plan", "--agent", "openai:gpt-5", "--max-cost", "1", code=2)
     assert "the price of openai:gpt-5 is not known" in refused.err and not rig.requests

@@ -83,6 +83,17 @@ def test_a_model_that_opencode_lacks_is_refused_before_the_run(rig):
     assert "did you mean 'stub/model'" in rig.run("--model", "stub/modle", code=2).err
 
 
+@pytest.mark.parametrize("cli", ["opencode:stub/model"])
+def test_a_cost_budget_holds_only_where_opencode_has_the_price(rig):
+    rig.scripted("10-a", "write a.txt a")
+    rig.scripted("20-b", "write b.txt b")
+    assert "the price of opencode:stub/model is not known" in rig.run("--max-cost", "1", code=2).err
+    settings = rig.outside / "home/.config/opencode/opencode.json"
+    priced = '"model": {"cost": {"input": 1000, "output": 1000}}'
+    settings.write_text(settings.read_text().replace('"model": {}', priced))
+    assert rig.run("--max-cost", "1", code=1).states == ["passed", "pending"]
+
+
 @pytest.mark.parametrize("cli", ["acp:gemini --acp"])
 def test_an_edit_out_of_scope_is_refused_when_it_is_asked_for(rig):
     rig.scripted("10-a", "write a.txt a", "write stray.txt b", allowed_paths=["a.txt"])

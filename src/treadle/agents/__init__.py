@@ -1,6 +1,6 @@
-"""The agents. Each is a module that meets `base.Agent`, and is imported only when it is used."""
+"""The agents. Each is a module, which is imported only when it is used."""
 
-from importlib import import_module
+from functools import cache
 from typing import TYPE_CHECKING, cast
 
 from treadle.plan.model import AgentSpec
@@ -30,8 +30,14 @@ NAMES = MODULES.keys()
 
 def agent(spec: AgentSpec) -> "Agent":
     """A loader may also name a module that people cannot, such as `shell`."""
-    module = MODULES.get(spec.name, spec.name)
-    return cast("Agent", spec.instance or import_module(f"treadle.agents.{module}"))
+    return cast("Agent", spec.instance) or _adapter(MODULES.get(spec.name, spec.name))
+
+
+@cache
+def _adapter(module: str) -> "Agent":
+    from treadle.agents.adapter import Adapter
+
+    return Adapter(module)
 
 
 def default_name() -> str:

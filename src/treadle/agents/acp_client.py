@@ -3,41 +3,34 @@
 import asyncio
 import json
 from collections import deque
-from collections.abc import Callable
 from contextlib import suppress
-from typing import Any
+from typing import Any, cast
 
 from acp import schema
 
 from treadle.agents import consent, sound
 from treadle.agents.base import Activity, Emit, Request, Spent
-from treadle.agents.jsonl import PATH_KEYS, Json, action
+from treadle.agents.jsonl import PATH_KEYS, Json, action, tool_result
 from treadle.agents.speech import Speech
 from treadle.plan.usage import Usage
-from treadle.process.output import Lines, Text
-from treadle.process.pool import Talk
+from treadle.process.pool import Sink, Talk
+
+
+class Inbox(deque[Json]):
+    def take(self, event: object) -> bool:
+        if is_message := isinstance(event, dict) and "jsonrpc" in event:
+            self.append(cast(Json, event))
+        return is_message
 
 
 class Wire:
     """The library's transport. Its own would neither mask secrets nor bound a line."""
 
-    def __init__(self, talk: Talk) -> None:
-        self.talk = talk
-        #: All that the agent printed besides messages.
-        self.said = Text(head=0, tail=1 << 14)
-        self.lines = Lines(self._line)
-        #: Where its output goes, on the way to `lines`.
-        self.sink: Callable[[bytes], None] = self.lines
+    def __init__(self, talk: Talk, sink: Sink, inbox: Inbox) -> None:
+        """What the agent prints goes to `sink`, and from there its messages come to `inbox`."""
+        self.talk, self._sink, self._messages = talk, sink, inbox
         #: What the last answer said of usage. The library drops this, which is not in the protocol yet.
         self.usage: Json | None = None
-        self._messages = deque[Json]()
-
-    def _line(self, line: bytes) -> None:
-        with suppress(ValueError, RecursionError):
-            match json.loads(line.decode(errors="replace")):
-                case {"jsonrpc": _} as message:
-                    return self._messages.append(message)
-        return self.said(line + b"\n")
 
     async def send(self, message: Json) -> None:
         self.talk.writer.write(json.dumps(message).encode() + b"\n")
@@ -47,7 +40,7 @@ class Wire:
         while not self._messages:
             if not (chunk := await self.talk.reader.read(1 << 20)):
                 return None
-            self.sink(chunk)
+            self._sink(chunk)
         match message := self._messages.popleft():
             case {"result": {"stopReason": _, "usage": dict(used)}}:
                 self.usage = used
@@ -101,11 +94,8 @@ class Client:
         call = self._merged(tool_call)
         # Never `allow_always`, after which it would not ask again.
         offered = {option.kind: option.option_id for option in reversed(options)}
-        chosen = (
-            offered.get("allow_once")
-            if consent.allows(self.request, call.get("kind"), _paths(call))
-            else None
-        )
+        allowed = consent.allows(self.request, call.get("kind"), _paths(call))
+        chosen = offered.get("allow_once") if allowed else None
         if chosen is None:
             self.denied.append(_title(call))
             chosen = offered.get("reject_once")
@@ -130,7 +120,7 @@ class Client:
         if update.status in ("completed", "failed"):
             del self._calls[update.tool_call_id]
             output = "\n".join(part.get("content", {}).get("text", "") for part in call.get("content", ()))
-            self.emit(Activity(output or "\n", "tool_failed" if update.status == "failed" else "tool_output"))
+            self.emit(tool_result(output, update.status == "failed"))
 
 
 def _title(call: Json) -> str:

@@ -13,10 +13,10 @@ from acp import schema
 from acp.core import ClientSideConnection
 from pydantic import ValidationError
 
-from treadle.agents import failures
-from treadle.agents.acp_client import Client, Wire, usage
+from treadle.agents import cmd, failures
+from treadle.agents.acp_client import Client, Inbox, Wire, usage
 from treadle.agents.base import Activity, AgentError, Emit, Reply, Request, Spent, Started
-from treadle.agents.jsonl import LINGER_SECONDS, as_task, last_words
+from treadle.agents.jsonl import LINGER_SECONDS, Output, as_task
 from treadle.plan.errors import suggest
 from treadle.process.pool import Job
 
@@ -44,21 +44,11 @@ class _Unfit(Exception):
 
 
 async def take_turn(request: Request, emit: Emit) -> Reply:
-    client = Client(request, emit)
-
-    def heard(data: bytes) -> None:
-        emit(Activity())
-        wire.lines(data)
-
-    def complaint(data: bytes) -> None:
-        wire.said(data)
-        emit(Activity(data[-4000:].decode(errors="replace"), "stderr", logged=True))
-
-    job = Job(["/bin/sh", "-c", request.spec.program or ""], request.cwd, request.env)
-    with request.raw_log.output(heard) as out, request.log.output(complaint) as err:
-        async with request.pool.talk(job, err) as talk:
-            wire = Wire(talk)
-            wire.sink = out
+    client, inbox = Client(request, emit), Inbox()
+    output = Output(request, emit, inbox.take)
+    with output.sinks() as (out, err):
+        async with request.pool.talk(Job(cmd.argv(request), request.cwd, request.env), err) as talk:
+            wire = Wire(talk, out, inbox)
             problem, answered = None, False
             with suppress(ConnectionError):
                 async with acp.connect_to_agent(cast(acp.Client, client), wire) as agent:
@@ -68,7 +58,7 @@ async def take_turn(request: Request, emit: Emit) -> Reply:
             await asyncio.wait([talk.status], timeout=LINGER_SECONDS)  # while it saves the session
             if not answered:
                 how = f"exited with status {talk.status.result()}" if talk.status.done() else "hung up"
-                problem = last_words(f"the agent's command {how} and gave no result", wire.said, request)
+                problem = output.last_words(f"the agent's command {how} and gave no result")
     message = client.speech.pause()
     return Reply(message, problem or failures.signed_out(message), tuple(client.denied))
 
@@ -79,8 +69,7 @@ async def _attempt(agent: ClientSideConnection, client: Client) -> AgentError | 
     except _Unfit as unfit:
         return failures.error(*unfit.args)
     except acp.RequestError as error:
-        text = f"{error} {error.data or ''}"
-        return failures.error(_CODES.get(error.code) or failures.kind_of(text), text)
+        return failures.told(f"{error} {error.data or ''}", _CODES.get(error.code))
     except ValidationError as error:
         return failures.error("protocol_error", f"the agent's answer is not ACP: {error}")
     return failures.error(_STOPS[stop], f"the agent stopped: {stop}") if stop in _STOPS else None

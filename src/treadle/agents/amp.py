@@ -6,18 +6,17 @@ from tempfile import TemporaryDirectory
 
 import msgspec
 
-from treadle.agents import claude, probe
-from treadle.agents.argv import flags
-from treadle.agents.base import Emit, Readiness, Reply, Request
-from treadle.agents.jsonl import Json
-from treadle.agents.traits import BASICS, Traits
-from treadle.plan.model import AgentSpec
-from treadle.process.pool import CannotStart, Pool
+from treadle.agents import claude
+from treadle.agents.base import Emit, Reply, Request
+from treadle.agents.jsonl import Json, command
+from treadle.agents.traits import USUAL, Traits
+from treadle.process.pool import CannotStart
 
 TRAITS = Traits(
-    can=BASICS | {"structured_output", "session_resume", "read_only", "tokens"},
+    can=USUAL | {"tokens"},
     program="amp",
     install="npm install -g @ampcode/cli",
+    needs="--execute --stream-json --settings-file --no-archive-after-execute",
     login="amp login",
     tried=False,
 )
@@ -28,14 +27,9 @@ _BY_MODE: dict[str, Json] = {
 }
 
 
-async def check(spec: AgentSpec, root: Path, pool: Pool) -> Readiness:
-    needs = ["--execute", "--stream-json", "--settings-file", "--no-archive-after-execute"]
-    return Readiness(await probe.lacks(spec, TRAITS, needs, pool))
-
-
 def _users_settings(request: Request) -> Json:
     """A settings file of ours replaces the user's, whose rules must still hold."""
-    env = {**request.pool.env, **request.env}
+    env = request.environ
     folder = Path(env.get("XDG_CONFIG_HOME") or Path.home() / ".config", "amp")
     named = [Path(env["AMP_SETTINGS_FILE"])] if env.get("AMP_SETTINGS_FILE") else []
     for path in filter(Path.exists, named or [folder / "settings.json", folder / "settings.jsonc"]):
@@ -61,15 +55,5 @@ async def run(request: Request, emit: Emit) -> Reply:
             "--settings-file": added and settings,
         }
         thread = ["threads", "continue", request.conversation] if request.conversation else []
-        argv = [
-            probe.program_of(spec, TRAITS, request.pool),
-            *thread,
-            *flags(options),
-            *spec.args,
-            "--execute",
-        ]
+        argv = [*command(request, TRAITS, options, *thread), "--execute"]
         return await claude.follow(argv, request.prompt, request, emit)
-
-
-def tidy(cwd: Path, root: Path) -> None:
-    """It leaves nothing in the checkout."""

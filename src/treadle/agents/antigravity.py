@@ -1,33 +1,25 @@
 """Google's Antigravity CLI, through `agy --input-format stream-json --output-format stream-json`."""
 
 import json
-from pathlib import Path
 
-from treadle.agents import failures, probe
-from treadle.agents.argv import flags
-from treadle.agents.base import Activity, Emit, Readiness, Reply, Request, Spent, Started
-from treadle.agents.jsonl import Json, action, converse
+from treadle.agents import failures
+from treadle.agents.base import Activity, Emit, Reply, Request, Spent, Started
+from treadle.agents.jsonl import Json, action, command, converse, tool_result
 from treadle.agents.speech import Speech
-from treadle.agents.traits import BASICS, Traits
-from treadle.plan.model import AgentSpec
+from treadle.agents.traits import USUAL, Traits
 from treadle.plan.usage import Usage
-from treadle.process.pool import Pool
 
 TRAITS = Traits(
-    can=BASICS | {"structured_output", "session_resume", "sandbox", "read_only", "tokens"},
+    can=USUAL | {"sandbox", "tokens"},
     honours=frozenset({"model", "effort", "profile"}),
     program="agy",
     elsewhere=("~/.local/bin/agy",),
     install="curl -fsSL https://antigravity.google/cli/install.sh | bash",
+    needs="-input-format -output-format -disable-slash-commands -print-timeout -sandbox",
     login="agy",
     own_network=True,
     tried=False,
 )
-
-
-async def check(spec: AgentSpec, root: Path, pool: Pool) -> Readiness:
-    needs = ["-input-format", "-output-format", "-disable-slash-commands", "-print-timeout", "-sandbox"]
-    return Readiness(await probe.lacks(spec, TRAITS, needs, pool))
 
 
 def _argv(request: Request) -> list[str]:
@@ -47,7 +39,7 @@ def _argv(request: Request) -> list[str]:
         "--conversation": request.conversation,
         "--add-dir": (request.cwd, *request.writable),
     }
-    return [probe.program_of(spec, TRAITS, request.pool), *flags(options), *spec.args]
+    return command(request, TRAITS, options)
 
 
 async def run(request: Request, emit: Emit) -> Reply:
@@ -68,10 +60,9 @@ async def run(request: Request, emit: Emit) -> Reply:
                 tool = step.get("tool_info") or {}
                 if step.get("state") == "ACTIVE":
                     emit(Activity(action(step.get("tool_name"), tool.get("parameters")), "tool"))
-                elif tool.get("error"):
-                    emit(Activity(tool["error"]["message"], "tool_failed"))
                 else:
-                    emit(Activity(tool.get("output") or "\n", "tool_output"))
+                    error = tool.get("error")
+                    emit(tool_result(error["message"] if error else tool.get("output"), error))
             case {"event": "result", "result": result}:
                 if result.get("usage") and spent.tokens is None:  # it may count earlier turns too
                     emit(Spent(_usage(result["usage"])))
@@ -88,7 +79,3 @@ async def run(request: Request, emit: Emit) -> Reply:
 def _usage(used: Json) -> Usage:
     cached = used.get("cache_read_tokens") or 0
     return Usage(used["input_tokens"] + cached, cached, used["output_tokens"], used.get("thinking_tokens"))
-
-
-def tidy(cwd: Path, root: Path) -> None:
-    """It leaves nothing in the checkout."""

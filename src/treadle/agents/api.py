@@ -7,7 +7,7 @@ from urllib.parse import urlsplit
 
 from treadle.agents import fence
 from treadle.agents.base import Emit, Readiness, Reply, Request
-from treadle.agents.traits import BASICS, Traits
+from treadle.agents.traits import USUAL, Traits
 from treadle.plan.errors import Problem, suggest
 from treadle.plan.model import AgentSpec
 from treadle.process.pool import Pool
@@ -29,9 +29,9 @@ def access(name: str, env: Mapping[str, str]) -> tuple[str, str]:
     return key, "" if url == URLS[name] else url
 
 
-def _prices(spec: AgentSpec, env: Mapping[str, str]) -> bool:
+async def _prices(spec: AgentSpec, root: Path, pool: Pool) -> bool:
     """A service's prices say nothing of another server. OpenRouter reports its own."""
-    if access(spec.name, env)[1]:
+    if access(spec.name, pool.env)[1]:
         return False
     from genai_prices import Usage, calc_price
 
@@ -42,10 +42,7 @@ def _prices(spec: AgentSpec, env: Mapping[str, str]) -> bool:
 
 
 TRAITS = Traits(
-    can=BASICS.union(
-        ["structured_output", "session_resume", "sandbox", "read_only", "images"],
-        ["output_schema", "tokens", "cost"],
-    ),
+    can=USUAL | {"sandbox", "images", "output_schema", "tokens", "cost"},
     honours=frozenset({"model", "effort", "network", "system_prompt", "append_system_prompt", "max_turns"}),
     install="pip install '.[api]', in treadle's clone",
     prices=_prices,
@@ -72,8 +69,7 @@ def _is_url(text: str) -> bool:
         return False
 
 
-async def check(spec: AgentSpec, root: Path, pool: Pool) -> Readiness:
-    found = Readiness()
+async def check(spec: AgentSpec, root: Path, pool: Pool, found: Readiness) -> None:
     if not all(map(find_spec, ("pydantic_ai", "anthropic" if spec.name == "anthropic" else "openai"))):
         found.problems.append(Problem(f"{spec.name}: models need an extra", f"install it: {TRAITS.install}"))
     form = "MAKER/MODEL" if spec.name == "openrouter" else "MODEL"
@@ -87,17 +83,12 @@ async def check(spec: AgentSpec, root: Path, pool: Pool) -> Readiness:
         found.problems.append(problem)
     if spec.args:
         found.warnings.append(Problem(f"{spec.name} has no program, so 'args' is not used"))
-    return found
 
 
 async def run(request: Request, emit: Emit) -> Reply:
     from treadle.agents import api_models, api_turn
 
     name = request.spec.name
-    key, url = access(name, {**request.pool.env, **request.env})
+    key, url = access(name, request.environ)
     async with api_models.connect(request.spec, key, url or URLS[name], elsewhere=bool(url)) as model:
         return await api_turn.Turn(request, emit, priced=not url).take(model)
-
-
-def tidy(cwd: Path, root: Path) -> None:
-    """Its sandbox mounts only over what is there."""

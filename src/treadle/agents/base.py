@@ -1,4 +1,4 @@
-"""What an agent is: a module that turns a request into events and a reply."""
+"""What an agent is: something that turns a request into events and a reply."""
 
 from collections.abc import Callable
 from pathlib import Path
@@ -38,6 +38,11 @@ class Request(Struct, frozen=True, kw_only=True):
     raw_log: Log
     #: Whether the step's scope lets it change a file, for an agent that asks first.
     in_scope: Callable[[Path], bool] = lambda _: True
+
+    @property
+    def environ(self) -> dict[str, str]:
+        """All that the agent inherits."""
+        return self.pool.env | self.env
 
 
 class AgentError(Struct, frozen=True):
@@ -121,7 +126,7 @@ class Readiness(Struct):
 
 
 class Agent(Protocol):
-    """A module can be one. So can a subclass, which needs only `run`."""
+    """A subclass needs only `run`."""
 
     TRAITS: Traits = Traits()
 

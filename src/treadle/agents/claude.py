@@ -8,10 +8,9 @@ import sys
 from pathlib import Path
 
 from treadle.agents import failures, placeholders, probe
-from treadle.agents.argv import flags
 from treadle.agents.base import Activity, AgentError, Emit, Readiness, Reply, Request, Spent, Stalled, Started
-from treadle.agents.jsonl import Json, action, as_task, converse
-from treadle.agents.traits import BASICS, Traits
+from treadle.agents.jsonl import Json, action, as_task, command, converse, tool_result
+from treadle.agents.traits import USUAL, Traits
 from treadle.git.locate import common_dir, private_dir
 from treadle.plan.errors import Problem
 from treadle.plan.model import AgentSpec
@@ -20,16 +19,15 @@ from treadle.process.output import last_lines
 from treadle.process.pool import Pool
 
 TRAITS = Traits(
-    can=BASICS.union(
-        ["structured_output", "session_resume", "sandbox", "read_only", "images"],
-        ["output_schema", "web_search", "tokens", "cost"],
-    ),
+    can=USUAL | {"sandbox", "images", "output_schema", "web_search", "tokens", "cost"},
     honours=frozenset(
         {"model", "effort", "network", "system_prompt", "append_system_prompt", "allowed_tools", "max_turns"}
     ),
     max_prompt=10_000_000,
     program="claude",
     install="npm install -g @anthropic-ai/claude-code",
+    needs="stream-json --permission-mode --resume --settings",
+    needs_for=lambda spec: {"--model": spec.model, "--effort": spec.effort, "--input-format": spec.images},
     login_check=("auth", "status"),
     login="claude auth login",
 )
@@ -45,23 +43,13 @@ _FILE_TOOLS = ("Edit", "Write", "NotebookEdit")
 _SANDBOX_FAILED = "Sandbox is required but failed to initialize"
 
 
-async def check(spec: AgentSpec, root: Path, pool: Pool) -> Readiness:
-    wanted = {"--model": spec.model, "--effort": spec.effort, "--input-format": spec.images}
-    needs = [
-        "stream-json",
-        "--permission-mode",
-        "--resume",
-        "--settings",
-        *(f for f, v in wanted.items() if v),
-    ]
-    found = Readiness(await probe.lacks(spec, TRAITS, needs, pool))
+async def check(spec: AgentSpec, root: Path, pool: Pool, found: Readiness) -> None:
     if spec.sandbox == "danger-full-access":
         if os.geteuid() == 0 and not pool.env.get("IS_SANDBOX"):
             cause = "claude refuses to run as root without its sandbox"
             found.problems.append(Problem(cause, "in a throwaway machine, set IS_SANDBOX=1"))
     elif sys.platform == "linux" and not found.problems:
         found.problems += await _sandbox_problems(pool)
-    return found
 
 
 async def _sandbox_problems(pool: Pool) -> list[Problem]:
@@ -75,28 +63,30 @@ async def _sandbox_problems(pool: Pool) -> list[Problem]:
 
 def _argv(request: Request) -> list[str]:
     spec = request.spec
-    argv = [spec.program or "claude", "-p", "--output-format", "stream-json", "--verbose"]
-    argv += ["--permission-mode", _MODES[spec.sandbox]]
     # Unless Bash is allowed by name, a command with a variable or a loop is denied, even in the sandbox.
     tools = {"Bash": True, "WebSearch": spec.web_search, "WebFetch": spec.web_search or spec.network}
     tools |= dict.fromkeys((name for name in spec.allowed_tools if name not in _FILE_TOOLS), True)
     if spec.sandbox == "read-only":
-        tools |= {"Edit": False, "Write": False, "NotebookEdit": False}
-    if spec.sandbox != "danger-full-access":
-        argv += ["--settings", json.dumps({"sandbox": _sandbox(request)})]
+        tools |= dict.fromkeys(_FILE_TOOLS, False)
     options = {
+        "-p": True,
+        "--output-format": "stream-json",
+        "--verbose": True,
+        "--permission-mode": _MODES[spec.sandbox],
+        "--settings": spec.sandbox != "danger-full-access" and json.dumps({"sandbox": _sandbox(request)}),
         "--model": spec.model,
         "--effort": spec.effort,
         "--resume": request.conversation,
         "--system-prompt": spec.system_prompt,
         "--append-system-prompt": spec.append_system_prompt,
-        "--max-turns": str(spec.max_turns or ""),
+        "--max-turns": spec.max_turns,
         "--json-schema": spec.output_schema,
         "--allowedTools": ",".join(name for name, allowed in tools.items() if allowed),
         "--disallowedTools": ",".join(name for name, allowed in tools.items() if not allowed),
         "--input-format": "stream-json" if spec.images else None,
+        "--add-dir": request.writable,
     }
-    return [*argv, *flags({**options, "--add-dir": request.writable}), *spec.args]
+    return command(request, TRAITS, options)
 
 
 def _sandbox(request: Request) -> Json:
@@ -159,7 +149,7 @@ async def follow(argv: list[str], stdin: str, request: Request, emit: Emit) -> R
                     emit(Spent(counted := counted.plus(_usage(message["usage"]))))
             case {"type": "user", "message": {"content": [{"content": str(text)} as outcome]}}:
                 violations.extend(failures.denials(text))
-                emit(Activity(text, "tool_failed" if outcome.get("is_error") else "tool_output"))
+                emit(tool_result(text, outcome.get("is_error")))
                 # The sandbox starts with the first command. If it cannot, Claude goes on, and exits 0.
                 if outcome.get("is_error") and text.startswith(_SANDBOX_FAILED):
                     remedy = f"a long TMPDIR is one cause: shorten it, {failures.NO_SANDBOX}"
@@ -172,11 +162,10 @@ async def follow(argv: list[str], stdin: str, request: Request, emit: Emit) -> R
                     for d in event.get("permission_denials") or ()
                 )
                 denied = tuple(dict.fromkeys([*refused, *violations]))
+                answer = event.get("result") or ""
                 if event.get("is_error"):
-                    return Reply(
-                        "" if code else event.get("result") or "", _error(event, code, resets), denied
-                    )
-                return Reply(event.get("result") or "", no_sandbox, denied)
+                    return Reply("" if code else answer, _error(event, code, resets), denied)
+                return Reply(answer, no_sandbox, denied)
         return None
 
     return await converse(argv, stdin, request, emit, read)
@@ -211,7 +200,7 @@ def _error(result: Json, code: str, resets: float | None) -> AgentError:
         return failures.error("approval_denied", text)
     if code == "rate_limit" and resets:
         return failures.error("usage_limit", text, resets)
-    return failures.error(_CODES.get(code) or failures.kind_of(text), text)
+    return failures.told(text, _CODES.get(code))
 
 
 def tidy(cwd: Path, root: Path) -> None:

@@ -11,8 +11,8 @@ from msgspec.structs import replace
 
 from treadle.agents import codex_record, failures, placeholders, probe
 from treadle.agents.base import Activity, Emit, Readiness, Reply, Request, Spent, Stalled, Started
-from treadle.agents.jsonl import Json, converse
-from treadle.agents.traits import BASICS, Traits
+from treadle.agents.jsonl import Json, command, converse, tool_result
+from treadle.agents.traits import USUAL, Traits
 from treadle.plan.errors import Problem
 from treadle.plan.model import AgentSpec
 from treadle.plan.usage import Usage
@@ -20,14 +20,14 @@ from treadle.process.output import last_lines
 from treadle.process.pool import Pool
 
 TRAITS = Traits(
-    can=BASICS.union(
-        ["structured_output", "session_resume", "sandbox", "read_only", "approval", "images"],
-        ["output_schema", "web_search", "tokens"],
-    ),
+    can=USUAL | {"sandbox", "approval", "images", "output_schema", "web_search", "tokens"},
     honours=frozenset({"model", "effort", "profile", "network", "system_prompt"}),
     max_prompt=1_048_576,
     program="codex",
     install="npm install -g @openai/codex",
+    needs="--json --sandbox --cd --add-dir --config resume",
+    subcommand=("exec",),
+    needs_for=lambda spec: {"--model": spec.model, "--profile": spec.profile, "--image": spec.images},
     login_check=("login", "status"),
     login="codex login",
 )
@@ -36,21 +36,9 @@ TRAITS = Traits(
 _COUNTS = ("input_tokens", "cached_input_tokens", "output_tokens", "reasoning_output_tokens")
 
 
-async def check(spec: AgentSpec, root: Path, pool: Pool) -> Readiness:
-    program = spec.program or "codex"
-    wanted = {"--model": spec.model, "--profile": spec.profile, "--image": spec.images}
-    needs = [
-        "--json",
-        "--sandbox",
-        "--cd",
-        "--add-dir",
-        "--config",
-        "resume",
-        *(flag for flag, value in wanted.items() if value),
-    ]
-    found = Readiness(await probe.lacks(spec, TRAITS, needs, pool, ["exec"]))
+async def check(spec: AgentSpec, root: Path, pool: Pool, found: Readiness) -> None:
     if not found.problems and spec.sandbox != "danger-full-access":
-        found.problems += await _sandbox_problems(program, root, pool)
+        found.problems += await _sandbox_problems(probe.program_of(spec, TRAITS, pool), root, pool)
     for image in spec.images:
         if "," in str(image):  # it would go on without the image
             found.problems.append(Problem(f"codex splits an image's path at its comma: {image}", "rename it"))
@@ -59,7 +47,6 @@ async def check(spec: AgentSpec, root: Path, pool: Pool) -> Readiness:
     if spec.approval != "never":
         cause = f"nobody can answer codex's requests, so 'approval: {spec.approval}' refuses them all"
         found.warnings.append(Problem(cause))
-    return found
 
 
 async def _sandbox_problems(program: str, root: Path, pool: Pool) -> list[Problem]:
@@ -84,21 +71,24 @@ def _argv(request: Request) -> list[str]:
         "sandbox_workspace_write.network_access": spec.network,
         "web_search": "live" if spec.web_search else "disabled",  # left out, it searches a cache
     }
+    schema = spec.output_schema and request.log.beside(".schema").path
+    if schema:
+        schema.write_text(spec.output_schema or "")
     # These come before `resume`, every time: a resumed thread is otherwise read-only, and in its old folder.
-    argv = [spec.program or "codex", "exec", "--json", "--sandbox", spec.sandbox, "--cd", str(request.cwd)]
-    argv += ["--skip-git-repo-check"]  # an advisor is given an empty folder
-    for key, value in settings.items():
-        argv += [] if value is None else ["-c", f"{key}={json.dumps(value, ensure_ascii=False)}"]
-    for flag, name in (("--model", spec.model), ("--profile", spec.profile)):
-        argv += [flag, name] if name else []
-    for folder in request.writable if spec.sandbox == "workspace-write" else ():
-        argv += ["--add-dir", str(folder)]
-    if spec.output_schema and request.log.path:
-        request.log.path.with_suffix(".schema").write_text(spec.output_schema)
-        argv += ["--output-schema", str(request.log.path.with_suffix(".schema"))]
-    argv += spec.args
-    argv += ["resume", request.conversation] if request.conversation else []
-    return [*argv, *(f"--image={image}" for image in spec.images), "-"]
+    options = {
+        "--json": True,
+        "--sandbox": spec.sandbox,
+        "--cd": request.cwd,
+        "--skip-git-repo-check": True,  # an advisor is given an empty folder
+        "-c": tuple(f"{k}={json.dumps(v, ensure_ascii=False)}" for k, v in settings.items() if v is not None),
+        "--model": spec.model,
+        "--profile": spec.profile,
+        "--add-dir": request.writable if spec.sandbox == "workspace-write" else (),
+        "--output-schema": schema,
+    }
+    thread = ["resume", request.conversation] if request.conversation else []
+    images = (f"--image={image}" for image in spec.images)
+    return [*command(request, TRAITS, options, "exec"), *thread, *images, "-"]
 
 
 async def run(request: Request, emit: Emit) -> Reply:
@@ -109,28 +99,18 @@ async def run(request: Request, emit: Emit) -> Reply:
         match event:
             case {"type": "thread.started", "thread_id": str(thread)}:
                 emit(Started(thread))
-            case {"type": "item.completed", "item": {"type": "agent_message", "text": str(text)}} if (
-                text.strip()
-            ):
-                message = text
+            case {"type": "item.completed", "item": {"type": "agent_message", "text": str(text)}}:
+                message = text if text.strip() else message
                 emit(Activity(text))
-            case {"type": "item.started", "item": {"type": "command_execution", "command": command}}:
-                emit(Activity("$ " + re.sub(r"(?s)^\S*sh -l?c (['\"]?)(.*)\1$", r"\2", command), "tool"))
+            case {"type": "item.started", "item": {"type": "command_execution", "command": line}}:
+                emit(Activity("$ " + re.sub(r"(?s)^\S*sh -l?c (['\"]?)(.*)\1$", r"\2", line), "tool"))
             case {"type": "item.completed", "item": {"type": "command_execution"} as item}:
-                emit(
-                    Activity(
-                        item["aggregated_output"] or "\n",
-                        "tool_failed" if item["exit_code"] else "tool_output",
-                    )
-                )
+                emit(tool_result(item["aggregated_output"], item["exit_code"]))
             case {"type": "item.completed", "item": {"type": "reasoning", "text": str(text)}}:
                 emit(Activity(text, "thinking"))
             case {"type": "item.started", "item": {"type": "file_change", "changes": changes}}:
-                emit(
-                    Activity(
-                        "edit " + ", ".join(os.path.relpath(c["path"], request.cwd) for c in changes), "tool"
-                    )
-                )
+                paths = (os.path.relpath(change["path"], request.cwd) for change in changes)
+                emit(Activity(f"edit {', '.join(paths)}", "tool"))
             case {"type": "error", "message": str(text)}:
                 request.log.note(text)
                 if "waiting for network" in text:  # which it does without end
@@ -138,17 +118,16 @@ async def run(request: Request, emit: Emit) -> Reply:
             case {"type": "turn.completed"}:
                 if used := event.get("usage"):
                     totals, before = Usage(*map(used.get, _COUNTS)), request.totals
-                    counted_on = thread == request.conversation and (totals.tokens or 0) > (
-                        before.tokens or 0
-                    )
+                    has_grown = (totals.tokens or 0) > (before.tokens or 0)
+                    counted_on = has_grown and thread == request.conversation
                     emit(Spent(totals.minus(before) if counted_on else totals, totals))
                 return Reply(message)
             case {"type": "turn.failed", "error": {"message": str(text)}}:
-                return Reply(message, failures.error(failures.kind_of(text), text, _reset_time(text)))
+                return Reply(message, failures.told(text, until=_reset_time(text)))
         return None
 
     reply = await converse(_argv(request), request.prompt, request, emit, read)
-    model, denied = codex_record.last_turn(thread, {**request.pool.env, **request.env})
+    model, denied = codex_record.last_turn(thread, request.environ)
     emit(Started(model=model))
     return replace(reply, denied=denied)
 

@@ -9,22 +9,21 @@ from tempfile import TemporaryDirectory
 from uuid import uuid4
 
 from treadle.agents import failures, probe
-from treadle.agents.argv import flags
 from treadle.agents.base import Activity, AgentError, Emit, Readiness, Reply, Request, Spent, Started
-from treadle.agents.jsonl import Json, action, as_task, converse
-from treadle.agents.traits import BASICS, Traits
+from treadle.agents.jsonl import Json, action, as_task, command, converse, tool_result
+from treadle.agents.traits import USUAL, Traits
 from treadle.plan.errors import Problem
 from treadle.plan.model import AgentSpec
 from treadle.plan.usage import Usage
 from treadle.process.pool import Pool
 
 TRAITS = Traits(
-    can=BASICS
-    | {"structured_output", "session_resume", "sandbox", "read_only", "images", "web_search", "tokens"},
+    can=USUAL | {"sandbox", "images", "web_search", "tokens"},
     honours=frozenset({"model", "effort", "profile", "network"}),
     own_network=True,
     program="copilot",
     install="npm install -g @github/copilot",
+    needs="--output-format --session-id --usage-output-file --no-ask-user --deny-tool",
     login="copilot login",
 )
 
@@ -33,17 +32,13 @@ _REMEDY = f"install the packages bubblewrap, slirp4netns and iptables, {failures
 _COUNTS = ("inputTokens", "cacheReadTokens", "outputTokens", "reasoningTokens")
 
 
-async def check(spec: AgentSpec, root: Path, pool: Pool) -> Readiness:
-    needs = ["--output-format", "--session-id", "--usage-output-file", "--no-ask-user", "--deny-tool"]
-    problems = await probe.lacks(spec, TRAITS, needs, pool)
-    if not problems and spec.sandbox == "workspace-write" and sys.platform == "linux":
+async def check(spec: AgentSpec, root: Path, pool: Pool, found: Readiness) -> None:
+    if not found.problems and spec.sandbox == "workspace-write" and sys.platform == "linux":
         missing = [name for name in ("bwrap", "slirp4netns") if not probe.which(name, pool)]
         missing += [] if os.access("/dev/net/tun", os.R_OK | os.W_OK) else ["/dev/net/tun"]
         if missing:
-            problems.append(
-                Problem(f"copilot's sandbox cannot start without {' and '.join(missing)}", _REMEDY)
-            )
-    return Readiness(problems)
+            cause = f"copilot's sandbox cannot start without {' and '.join(missing)}"
+            found.problems.append(Problem(cause, _REMEDY))
 
 
 def _argv(request: Request, session: str, usage: Path) -> list[str]:
@@ -68,7 +63,7 @@ def _argv(request: Request, session: str, usage: Path) -> list[str]:
         "--attachment": spec.images,
         "--add-dir": request.writable,
     }
-    return [probe.program_of(spec, TRAITS, request.pool), *flags(options), *spec.args]
+    return command(request, TRAITS, options)
 
 
 async def run(request: Request, emit: Emit) -> Reply:
@@ -91,18 +86,14 @@ async def run(request: Request, emit: Emit) -> Reply:
                 calls[data["toolCallId"]] = call = action(data["toolName"], data.get("arguments"))
                 emit(Activity(call, "tool"))
             case "tool.execution_complete":
-                call = calls.pop(data["toolCallId"], "")
-                failed = data.get("error") or (data.get("shellExecution") or {}).get("exitCode")
-                output = data["error"]["message"] if data.get("error") else data["result"]["content"]
-                emit(Activity(output, "tool_failed" if failed else "tool_output"))
-                denied.extend(
-                    [call] if (data.get("error") or {}).get("code") == "denied" else failures.denials(output)
-                )
+                call, error = calls.pop(data["toolCallId"], ""), data.get("error") or {}
+                output = error["message"] if error else data["result"]["content"]
+                emit(tool_result(output, error or (data.get("shellExecution") or {}).get("exitCode")))
+                denied.extend([call] if error.get("code") == "denied" else failures.denials(output))
                 if output.startswith("<error:") and "Cannot start sandboxed" in output:  # and it would go on
                     return Reply(error=(halt := failures.error("sandbox", f"{output[:300]} ({_REMEDY})")))
             case "session.error":
-                kind = _KINDS.get(data.get("errorType", "")) or failures.kind_of(data["message"])
-                problem = failures.error(kind, data["message"])
+                problem = failures.told(data["message"], _KINDS.get(data.get("errorType", "")))
             case "abort":  # and then it exits 0
                 problem = failures.error("user_cancelled", "copilot was interrupted")
             case "result":
@@ -111,10 +102,9 @@ async def run(request: Request, emit: Emit) -> Reply:
 
     with TemporaryDirectory() as folder:
         usage = Path(folder, "usage.json")
+        argv = _argv(request, session, usage)
         try:
-            return await converse(
-                _argv(request, session, usage), as_task(request.prompt), request, emit, read
-            )
+            return await converse(argv, as_task(request.prompt), request, emit, read)
         finally:
             _report_usage(usage, request.totals, emit)
 
@@ -127,7 +117,3 @@ def _report_usage(file: Path, before: Usage, emit: Emit) -> None:
             totals = totals.plus(Usage(*map(model["usage"].get, _COUNTS)))
         if totals.tokens:
             emit(Spent(totals.minus(before) if totals.tokens >= (before.tokens or 0) else totals, totals))
-
-
-def tidy(cwd: Path, root: Path) -> None:
-    """It leaves nothing in the checkout."""

@@ -1,31 +1,23 @@
 """Cursor's CLI, through `cursor-agent --print --output-format stream-json`."""
 
 import json
-from pathlib import Path
 
-from treadle.agents import failures, probe
-from treadle.agents.argv import flags
-from treadle.agents.base import Activity, Emit, Readiness, Reply, Request, Spent, Started
-from treadle.agents.jsonl import Json, action, as_task, converse
-from treadle.agents.traits import BASICS, Traits
-from treadle.plan.model import AgentSpec
+from treadle.agents import failures
+from treadle.agents.base import Activity, Emit, Reply, Request, Spent, Started
+from treadle.agents.jsonl import Json, action, as_task, command, converse, tool_result
+from treadle.agents.traits import USUAL, Traits
 from treadle.plan.usage import Usage
-from treadle.process.pool import Pool
 
 TRAITS = Traits(
-    can=BASICS | {"structured_output", "session_resume", "sandbox", "read_only"},
+    can=USUAL | {"sandbox"},
     program="cursor-agent",
     elsewhere=("agent",),  # the same program, by a name that others may have too
     install="curl -fsS https://cursor.com/install | bash",
+    needs="--print stream-json --trust --sandbox --mode --resume",
     login="cursor-agent login",
     own_network=True,
     tried=False,
 )
-
-
-async def check(spec: AgentSpec, root: Path, pool: Pool) -> Readiness:
-    needs = ["--print", "stream-json", "--trust", "--sandbox", "--mode", "--resume"]
-    return Readiness(await probe.lacks(spec, TRAITS, needs, pool))
 
 
 def _argv(request: Request) -> list[str]:
@@ -42,7 +34,7 @@ def _argv(request: Request) -> list[str]:
         "--resume": request.conversation,
         "--add-dir": request.writable if spec.sandbox == "workspace-write" else (),
     }
-    return [probe.program_of(spec, TRAITS, request.pool), *flags(options), *spec.args]
+    return command(request, TRAITS, options)
 
 
 async def run(request: Request, emit: Emit) -> Reply:
@@ -63,11 +55,7 @@ async def run(request: Request, emit: Emit) -> Reply:
                     if stage == "started":
                         emit(Activity(call, "tool"))
                     else:
-                        emit(
-                            Activity(
-                                json.dumps(result), "tool_output" if "success" in result else "tool_failed"
-                            )
-                        )
+                        emit(tool_result(json.dumps(result), "success" not in result))
                         denied.extend([call] if "rejected" in result else [])
             case {"type": "result"}:
                 if used := event.get("usage"):  # which its docs do not promise
@@ -75,13 +63,8 @@ async def run(request: Request, emit: Emit) -> Reply:
                     fresh = (used.get("inputTokens") or 0) + (used.get("cacheWriteTokens") or 0)
                     emit(Spent(Usage(fresh + cached, cached, used.get("outputTokens"))))
                 text = event.get("result") or ""  # every message of the turn, run together
-                return Reply(
-                    message or text, failures.told(text) if event.get("is_error") else None, (*denied,)
-                )
+                problem = failures.told(text) if event.get("is_error") else None
+                return Reply(message or text, problem, tuple(denied))
         return None
 
     return await converse(_argv(request), as_task(request.prompt), request, emit, read)
-
-
-def tidy(cwd: Path, root: Path) -> None:
-    """It leaves nothing in the checkout."""

@@ -30,22 +30,15 @@ _WORDS = (
     ("provider_auth_claim", r"set an auth method|no authentication information|(no|missing) api key"),
     ("provider_auth_claim", r"must specify the \w+_API_KEY"),
     ("context_full", r"context window|prompt is too long|token count.{0,30} exceeds"),
-    (
-        "unknown_model",
-        r"models?\b.{0,200}(does not exist|not supported|not found)|issue with the selected model",
-    ),
+    ("unknown_model", r"models?\b.{0,200}(does not exist|not supported|not found)"),
+    ("unknown_model", r"issue with the selected model"),
     ("lost_conversation", r"no rollout found|no conversation found|already has an active writer"),
     ("unknown_model", r"cannot use this model|model .{0,100} from --model flag is not available"),
-    (
-        "lost_conversation",
-        r"invalid session identifier|no previous sessions|session not found|no session, task",
-    ),
+    ("lost_conversation", r"invalid session identifier|no previous sessions|session not found"),
+    ("lost_conversation", r"no session, task"),
     ("overloaded", r"at capacity|overloaded|status:? (503|529)|temporarily unavailable"),
-    (
-        "unreachable",
-        r"waiting for network|error sending request|connection (refused|failed|error)|unable to connect",
-    ),
-    ("unreachable", r"fetch failed|(cannot|could not) connect"),
+    ("unreachable", r"waiting for network|error sending request|connection (refused|failed|error)"),
+    ("unreachable", r"fetch failed|(unable to|cannot|could not) connect"),
     ("transport_disconnect", r"disconnected|connection reset|connection .{0,20}lost"),
     ("transport_disconnect", r"error: terminated|end of file before message"),
     ("transport_timeout", r"timeout|timed out"),
@@ -55,9 +48,7 @@ _SIGNED_OUT = (
     r"(error: *)?(you are |you're )?"
     r"(not (logged|signed) in|invalid api key\W+please|please (run /login|(log|sign) ?in))"
 )
-_DENIAL = re.compile(
-    r"deny [\w-]+ .*|patch rejected: .*|.*[:\]] (Read-only file system|Operation not permitted)(: .*)?"
-)
+_DENIAL = r"deny [\w-]+ .*|patch rejected: .*|.*[:\]] (Read-only file system|Operation not permitted)(: .*)?"
 
 NO_SANDBOX = "or, in a throwaway machine, use --sandbox danger-full-access"
 
@@ -75,9 +66,9 @@ def error(kind: str, message: str, until: float | None = None) -> AgentError:
     )
 
 
-def told(message: str) -> AgentError:
-    """The error that an agent's own words tell of."""
-    return error(kind_of(message), message)
+def told(message: str, kind: str | None = None, until: float | None = None) -> AgentError:
+    """The error that an agent's own words tell of, unless it has given its `kind`."""
+    return error(kind or kind_of(message), message, until)
 
 
 def kind_of(message: str) -> str:
@@ -87,8 +78,9 @@ def kind_of(message: str) -> str:
 
 def denials(output: str) -> list[str]:
     """The lines of a tool's output that tell of a sandbox's refusal."""
+    is_denial = re.compile(_DENIAL).fullmatch
     lines = (line[0] for line in re.finditer(r"[^\r\n]+", output))  # there may be millions
-    return list(islice((line for line in lines if len(line) < 500 and _DENIAL.fullmatch(line)), 20))
+    return list(islice((line for line in lines if len(line) < 500 and is_denial(line)), 20))
 
 
 def signed_out(message: str) -> AgentError | None:

@@ -4,40 +4,27 @@ import json
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from treadle.agents import failures, probe
-from treadle.agents.argv import flags
-from treadle.agents.base import Activity, Emit, Readiness, Reply, Request, Spent, Started
-from treadle.agents.jsonl import Json, action, as_task, converse
+from treadle.agents import failures
+from treadle.agents.base import Activity, Emit, Reply, Request, Spent, Started
+from treadle.agents.jsonl import Json, action, as_task, command, converse, tool_result
 from treadle.agents.speech import Speech
-from treadle.agents.traits import BASICS, Traits
+from treadle.agents.traits import USUAL, Traits
 from treadle.plan.model import AgentSpec
 from treadle.plan.usage import Usage
-from treadle.process.pool import Pool
 
 TRAITS = Traits(
-    can=BASICS | {"structured_output", "session_resume", "read_only", "web_search", "tokens"},
+    can=USUAL | {"web_search", "tokens"},
     honours=frozenset({"model", "network"}),
     max_prompt=8_000_000,  # it would cut off the rest
     program="gemini",
     install="npm install -g @google/gemini-cli",
+    needs="stream-json --approval-mode --skip-trust --admin-policy --allowed-tools --resume",
     login="gemini",
 )
 
 #: Not `plan` for read-only: with nobody to ask, Gemini may leave that mode and carry out its plan.
 _MODES = {"read-only": "default", "workspace-write": "auto_edit", "danger-full-access": "yolo"}
 _REFUSALS = ("tool_not_registered", "policy_violation", "path_not_in_workspace")
-
-
-async def check(spec: AgentSpec, root: Path, pool: Pool) -> Readiness:
-    needs = [
-        "stream-json",
-        "--approval-mode",
-        "--skip-trust",
-        "--admin-policy",
-        "--allowed-tools",
-        "--resume",
-    ]
-    return Readiness(await probe.lacks(spec, TRAITS, needs, pool))
 
 
 def _policy(spec: AgentSpec) -> str:
@@ -68,7 +55,7 @@ def _argv(request: Request, scratch: Path) -> list[str]:
         "--resume": request.conversation,
         "--include-directories": tuple(folders),
     }
-    return [probe.program_of(spec, TRAITS, request.pool), *flags(options), *spec.args]
+    return command(request, TRAITS, options)
 
 
 async def run(request: Request, emit: Emit) -> Reply:
@@ -86,9 +73,9 @@ async def run(request: Request, emit: Emit) -> Reply:
                 calls[event.get("tool_id")] = call = action(tool, event.get("parameters"))
                 emit(Activity(call, "tool"))
             case {"type": "tool_result", "status": "success"}:
-                emit(Activity(event.get("output") or "\n", "tool_output"))
+                emit(tool_result(event.get("output")))
             case {"type": "tool_result", "error": {"message": str(text)} as error}:
-                emit(Activity(text, "tool_failed"))
+                emit(tool_result(text, failed=True))
                 denied.extend([calls[event.get("tool_id")]] if error.get("type") in _REFUSALS else [])
             case {"type": "error", "message": str(text)}:
                 request.log.note(text)
@@ -114,7 +101,3 @@ def _report_usage(stats: Json, emit: Emit) -> None:
         emit(Spent(Usage(stats["input_tokens"], stats.get("cached"), output)))
         models = stats.get("models") or {}  # a small one may have routed the prompt
         emit(Started(model=max(models, key=lambda name: models[name]["total_tokens"], default=None)))
-
-
-def tidy(cwd: Path, root: Path) -> None:
-    """It leaves nothing in the checkout."""

@@ -3,10 +3,8 @@
 import asyncio
 import json
 import os
-import re
-import shlex
 import shutil
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 
@@ -19,11 +17,6 @@ from treadle.process.output import Text, last_lines
 from treadle.process.pool import CannotStart, Job, Pool
 
 SECONDS = 30
-
-#: Where a command starts with one of these, only the shell knows what will run.
-_SHELL_WORDS = (
-    r"\w+=.*|.*[$`(){}<>|&;*?~].*|[!.:\[]+|if|for|while|until|case|cd|exec|exit|export|set|read|trap|eval"
-)
 
 
 def which(program: str, pool: Pool) -> str | None:
@@ -86,11 +79,10 @@ async def ask(
     return works, output
 
 
-async def lacks(
-    spec: AgentSpec, traits: Traits, needs: Sequence[str], pool: Pool, subcommand: Iterable[str] = ()
-) -> list[Problem]:
-    """Whether an agent's program is there, and its help shows all that it `needs`."""
-    program, args, install = program_of(spec, traits, pool), [*subcommand, "--help"], traits.install
+async def lacks(spec: AgentSpec, traits: Traits, pool: Pool) -> list[Problem]:
+    """Whether an agent's program is there, and its help shows all that it needs."""
+    program, args, install = program_of(spec, traits, pool), [*traits.subcommand, "--help"], traits.install
+    needs = [*traits.needs.split(), *(word for word, used in traits.needs_for(spec).items() if used)]
     if not which(program, pool):
         hint = f"install it ({install}), or choose another agent with --agent"
         return [Problem(f"the agent's program {program!r} was not found", hint)]
@@ -103,17 +95,3 @@ async def lacks(
             Problem(f"{program} lacks {', '.join(missing)}, going by '{command}'", f"upgrade it ({install})")
         ]
     return []
-
-
-def command_problems(spec: AgentSpec, root: Path, pool: Pool) -> list[Problem]:
-    """Whether the shell will find the program that an agent's command starts with."""
-    try:
-        program = shlex.split(spec.program or "")[0]
-    except (ValueError, IndexError):
-        cause = f"cannot read the agent's command {spec.program!r}"
-        return [Problem(cause, f"use --agent '{spec.name}:COMMAND'")]
-    path = str(root / program) if os.sep in program else program
-    if re.fullmatch(_SHELL_WORDS, program, re.DOTALL) or which(path, pool):
-        return []
-    cause = "is not executable" if os.path.isfile(path) else "was not found"
-    return [Problem(f"the agent's program {program!r} {cause}")]

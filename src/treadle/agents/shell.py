@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping
 from pathlib import Path
 
 from treadle.agents import failures
-from treadle.agents.base import Activity, Emit, Readiness, Reply, Request
+from treadle.agents.base import Activity, Emit, Reply, Request
 from treadle.agents.traits import BASICS, Traits
 from treadle.plan.model import AgentSpec
 from treadle.process.output import Log, Text, last_lines
@@ -13,10 +13,6 @@ from treadle.process.pool import Job, Pool
 
 # It spends nothing, so any budget can be kept.
 TRAITS = Traits(BASICS | {"tokens", "cost"}, retried=False)
-
-
-async def check(spec: AgentSpec, root: Path, pool: Pool) -> Readiness:
-    return Readiness()
 
 
 async def run(request: Request, emit: Emit) -> Reply:
@@ -51,7 +47,3 @@ async def execute(
     show(unshown.decode(errors="replace"))
     ending = f"exit {status}: {last_lines(tail.result(), 5)}".removesuffix(": ")
     return Reply(str(status), failures.error("command_failed", ending) if status else None)
-
-
-def tidy(cwd: Path, root: Path) -> None:
-    """It has no machinery of its own."""

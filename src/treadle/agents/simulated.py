@@ -1,15 +1,11 @@
 """An agent that ignores its prompt and plays the step's `simulate` script."""
 
-from pathlib import Path
-
 from msgspec.structs import replace
 
 from treadle.agents import failures
-from treadle.agents.base import Activity, AgentError, Emit, Readiness, Reply, Request, Started
+from treadle.agents.base import Activity, AgentError, Emit, Reply, Request, Started
 from treadle.agents.traits import Traits
-from treadle.plan.model import AgentSpec
 from treadle.plan.script import ScriptedError, ScriptedRecovery
-from treadle.process.pool import Pool
 
 TRAITS = Traits(pretends=True)
 
@@ -26,10 +22,6 @@ _KINDS = {
     "approval_denied": (),
     "guardrail_blocked": (),
 }
-
-
-async def check(spec: AgentSpec, root: Path, pool: Pool) -> Readiness:
-    return Readiness()
 
 
 async def run(request: Request, emit: Emit) -> Reply:
@@ -70,7 +62,3 @@ def _error(scripted: ScriptedError) -> AgentError:
         delay_ms=given.suggested_delay_ms,
         max_attempts=given.suggested_max_attempts,
     )
-
-
-def tidy(cwd: Path, root: Path) -> None:
-    """It has no machinery of its own."""

@@ -1,9 +1,13 @@
 """What an agent declares about itself."""
 
-from collections.abc import Callable, Mapping
-from typing import Literal, NamedTuple
+from collections.abc import Awaitable, Callable, Mapping
+from pathlib import Path
+from typing import TYPE_CHECKING, Literal, NamedTuple
 
 from treadle.plan.model import AgentSpec
+
+if TYPE_CHECKING:  # loading a plan starts no program
+    from treadle.process.pool import Pool
 
 Capability = Literal[
     "headless", "structured_output", "working_directory", "interactive", "session_resume", "sandbox",
@@ -34,6 +38,8 @@ MEANINGS: dict[Capability, str] = {
 
 #: What any program that we can start has.
 BASICS: frozenset[Capability] = frozenset({"headless", "working_directory", "environment"})
+#: What every coding agent's CLI has.
+USUAL: frozenset[Capability] = BASICS | {"structured_output", "session_resume", "read_only"}
 
 
 class Traits(NamedTuple):
@@ -45,6 +51,10 @@ class Traits(NamedTuple):
     #: Its program on PATH, where it has one, and the command that installs it.
     program: str | None = None
     install: str | None = None
+    #: The words that `PROGRAM SUBCOMMAND --help` must show, and those that only some steps use.
+    subcommand: tuple[str, ...] = ()
+    needs: str = ""
+    needs_for: Callable[[AgentSpec], Mapping[str, object]] = lambda spec: {}
     #: Arguments with which the program exits 0 only when it is signed in, and the command that signs in.
     login_check: tuple[str, ...] = ()
     login: str | None = None
@@ -56,7 +66,7 @@ class Traits(NamedTuple):
     honours: frozenset[Option] = frozenset({"model"})
     #: Its own settings, and not the step, decide whether its sandbox has the network.
     own_network: bool = False
-    #: Whether its `cost` covers this model, in this environment.
-    prices: Callable[[AgentSpec, Mapping[str, str]], bool] = lambda spec, env: True
+    #: Where its `cost` does not cover every model: whether it covers this one, in this repository.
+    prices: Callable[[AgentSpec, Path, "Pool"], Awaitable[bool]] | None = None
     #: It stands in for any agent, so no step asks too much of it.
     pretends: bool = False
