@@ -4,7 +4,7 @@ import shutil
 
 import pytest
 from farm import PATIENCE
-from harness import eventually
+from harness import eventually, script
 from long.terminal import Terminal
 
 WAIT = 'touch "$OUT/begun"; until [ -e "$OUT/go" ]; do sleep 0.1; done'
@@ -95,6 +95,40 @@ def test_starting_over_ends_a_dead_coordinators_job_and_counts_its_spend(farm, p
     calls = (dead := project.treadle("status", first, "--json")).step()["calls"]
     assert calls[0]["usage"]["input_tokens"] == 100 and project.landed() == ["a"]
     assert dead.json["usage"]["input_tokens"] == (100 if "--fresh" in again else 1100)
+
+
+@pytest.mark.parametrize(("command", "step"), [("rm", "agent"), ("clean", "agent"), ("rm", "check")])
+def test_cleaning_up_ends_a_dead_coordinators_jobs(farm, project, command, step):
+    script(project.bin / "nap", WAIT)
+    project.step("10-a", **{"does" if step == "agent" else "verify": "nap"})
+    agent = farm.claude()
+    farm.worker("ash")
+    run = farm.launch(*agent)
+    project.wait_for("begun")
+    run.kill()
+    project.finish(run)
+    assert "1 jobs on the cluster" in project.treadle(command, "--force", "--dry-run").out
+    assert any(process.name() == "nap" for process in project.processes())
+    del project.env["TEMPORAL_NAMESPACE"]
+    assert "1 jobs on the cluster" in project.treadle(command, *["--force"] * (step == "check")).out
+    assert farm.refs() == [] and not any(process.name() == "nap" for process in project.processes())
+    assert (
+        command == "rm" or project.treadle("list", "--all", "--json").json[0]["usage"]["input_tokens"] == 100
+    )
+
+
+def test_a_run_with_jobs_out_of_reach_is_removed_only_by_force(farm, project, server):
+    project.step("10-a")
+    run = farm.launch()
+    eventually(farm.refs)
+    run.kill()
+    project.finish(run)
+    server.kill()
+    try:
+        assert "jobs that may still run" in project.treadle("rm", code=2).err and farm.refs()
+        assert "jobs that may still run" in project.treadle("rm", "--force").out and not farm.refs()
+    finally:
+        server.start()
 
 
 def test_watch_and_a_report_name_the_worker(farm, project):

@@ -2,6 +2,7 @@
 
 import pytest
 from harness import script
+from staff import gate, let_through
 
 SECRET = "the-workers-own-0123456789"
 
@@ -32,27 +33,65 @@ def test_checks_run_on_the_worker_and_a_failure_is_repaired(farm, project):
         ("echo x > a.txt; echo x > .env", {"protect": [".env"]}, ".env (ignored by git"),
         ("git switch -qc other; echo x > a.txt", {}, "the branch changed"),
         ('echo "$DEPLOY_TOKEN" | tee a.txt', {}, "the value of DEPLOY_TOKEN"),
-        ('cat "$OUT/ours" > a.txt', {}, "the value of OUR_TOKEN"),
     ],
 )
 def test_work_out_of_bounds_does_not_land(farm, project, does, keys, said):
-    (project.outside / "ours").write_text(ours := "the-coordinators-0123456789")
     project.step("10-a", does, **keys)
     project.step("20-b", verify="! test -e .env && ! test -e a.txt")
     project.commit({".gitignore": ".env\n"})
     farm.worker("ash", DEPLOY_TOKEN=SECRET)
-    run = farm.run("--keep-going", code=1, OUR_TOKEN=ours)
+    run = farm.run("--keep-going", code=1)
     assert said in run.step("a")["reason"] and project.landed() == ["b"]
     assert SECRET not in farm.sent() + run.text and not farm.server.has_seen(SECRET)
 
 
-def test_a_secret_that_a_hook_adds_is_not_sent_with_the_checks(farm, project):
-    project.step("10-a", verify="true")
+@pytest.mark.parametrize(
+    ("does", "code"), [('cat "$OUT/ours" > a.txt', 1), ('cat "$OUT/ours"; touch a.txt', 0)]
+)
+def test_the_coordinators_secret_from_a_workers_disk_is_taken_off_the_remote(farm, project, does, code):
+    (project.outside / "ours").write_text(ours := "the-coordinators-0123456789\n")
+    project.step("10-a", does)
+    farm.worker("ash")
+    run = farm.run(code=code, OUR_TOKEN=ours)
+    assert "ash does not know the value of OUR_TOKEN" in run.err and ours.strip() not in run.text
+    assert [ref.rpartition("/")[2] for ref in farm.refs()] == ["order"]
+
+
+@pytest.mark.parametrize("pushed", [False, True])
+def test_a_secret_in_an_unpushed_commit_or_the_url_is_not_sent(farm, project, pushed):
+    project.step("10-a")
+    if pushed:
+        project.git("push", "origin", "main")
+    project.commit({"notes": SECRET})
+    project.commit({"notes": "gone"})
+    assert "the value of OUR_TOKEN in notes" in farm.run(code=2, OUR_TOKEN=SECRET).err
+    project.git("remote", "set-url", "origin", str(project.outside / SECRET))
+    assert "the URL holds a login" in farm.run(code=2, OUR_TOKEN=SECRET).err
+    assert SECRET not in farm.sent()
+
+
+def test_nor_is_one_that_a_person_commits_during_the_run(farm, project):
+    project.step("10-a", f"{gate('a')}; touch a.txt")
+    project.step("20-b")
+    project.commit()
+    farm.worker("ash")
+    run = farm.launch(OUR_TOKEN=SECRET)
+    project.wait_for("at-a")
+    project.commit({"notes": SECRET})
+    let_through(project, "a")
+    assert "the value of OUR_TOKEN" in project.finish(run, 1).json["reason"] and SECRET not in farm.sent()
+
+
+@pytest.mark.parametrize("keys", [{"verify": "true"}, {"review": "cmd:echo VERDICT: PASS"}])
+def test_a_secret_that_a_hook_adds_is_not_sent(farm, project, keys):
+    project.step("10-a", **keys)
     project.commit()
     project.hook("pre-commit", 'echo "$OUR_TOKEN" > a.txt')
     farm.worker("ash")
     assert "the value of OUR_TOKEN" in farm.run(code=1, OUR_TOKEN=SECRET).json["reason"]
     assert SECRET not in farm.sent() and project.landed() == []
+    farm.run(code=1, OUR_TOKEN=SECRET)
+    assert SECRET not in farm.sent()
 
 
 def test_a_weakened_test_waits_for_a_person_and_a_hidden_helper_is_not_there(farm, project):

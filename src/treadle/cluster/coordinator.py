@@ -1,7 +1,6 @@
 """The executor that sends jobs to workers. The step's lane here stands in for the worker's worktree."""
 
 import asyncio
-import json
 import os
 import re
 from collections.abc import Mapping, Sequence
@@ -9,13 +8,15 @@ from contextlib import suppress
 
 from msgspec.structs import replace
 from temporalio.client import Client
-from temporalio.service import RPCError
+from temporalio.service import RPCError, RPCStatusCode
 
 from treadle import __version__
-from treadle.agents.base import Emit, Readiness, Reply, Request
+from treadle.agents.base import AgentError, Emit, Readiness, Reply, Request
 from treadle.checks.junit import Tests
+from treadle.checks.leaks import leaks
 from treadle.checks.site import Result
 from treadle.cluster import messages, server
+from treadle.cluster.disclosure import History, named_in, withdraw
 from treadle.cluster.errand import Errand, Failed, end, patience
 from treadle.cluster.follower import Follower
 from treadle.cluster.messages import AgentJob, ChecksJob, Order, Outcome, Receipt, Ticket
@@ -29,6 +30,7 @@ from treadle.plan.model import Check, Plan, Step
 from treadle.plan.naming import safe_name
 from treadle.plan.script import Script
 from treadle.plan.usage import Usage
+from treadle.process.secrets import Secrets
 
 #: How long a stop or a steer waits for the worker to end its agent, and hand back what that has done.
 _RECALL_SECONDS = 20
@@ -45,29 +47,38 @@ class Cluster:
 
     def __init__(self, address: str, remote: str) -> None:
         self._address, self._remote = address, remote
+        self._history = History()
+
+    async def connect(self, namespace: str | None = None) -> None:
+        self._client = await server.connect(self._address, namespace=namespace)
 
     async def examine(self, plan: Plan, steps: Sequence[Step], repo: Repo) -> Readiness:
         found = Readiness()
         try:
             patience()
-            self._client = await server.connect(self._address)
+            await self.connect()
             for name in dict.fromkeys(step.agent.name for step in steps):
                 if not await server.is_offered(self._client, name):
                     hint = f"start one where it is installed: treadle serve --cluster {self._address}"
                     found.warnings.append(Problem(f"no worker offers the agent {name} just now", hint))
         except Refused as refused:
             found.problems += refused.problems
-        found.problems += await self._examine_remote(plan, repo)
+        secrets = Secrets(repo.pool.env)
+        found.problems += await self._examine_remote(plan, repo, secrets)
+        if (head := await repo.head()) and (
+            problem := await self._history.problem(repo, head.commit, secrets)
+        ):
+            found.problems.append(problem)
         if not (await repo.run("grep", "-q", "^[^#]*filter=lfs", "HEAD", "--", "*.gitattributes")).status:
             found.problems.append(Problem("--cluster does not go with Git LFS, whose files no ref carries"))
         return found
 
-    async def _examine_remote(self, plan: Plan, repo: Repo) -> list[Problem]:
-        if re.search(_LOGIN, self._remote):
-            hint = "leave it out, and let git's credential helper give it"
-            return [Problem("the URL holds a login, which would be logged", hint, "--remote")]
+    async def _examine_remote(self, plan: Plan, repo: Repo, secrets: Secrets) -> list[Problem]:
         url = await repo.git("ls-remote", "--get-url", "--", self._remote)
         self._url = re.sub(_LOGIN, r"\1", url)  # workers use their own logins
+        if re.search(_LOGIN, self._remote) or named_in(secrets, [self._url]):
+            hint = "leave it out, and let git's credential helper give it"
+            return [Problem("the URL holds a login, which would be logged", hint, "--remote")]
         if os.path.exists(path := plan.root / os.path.expanduser(url)):
             self._url = self._remote = os.path.normpath(path)
         try:
@@ -87,6 +98,8 @@ class Cluster:
             work.say("step.placed", "attached again to its job")
         while True:
             if not call.ticket:
+                if leak := await bounds.leak(work):  # a hook or a person may have added it
+                    return Reply(error=AgentError(leak.code, leak.text, final=True))
                 ticket = await self._send(work, replace(work.step, agent=request.spec), job, request.prompt)
                 call.ticket = messages.dump(ticket)
                 work.save(durable=True)  # before the job exists, so that no resume pays for another
@@ -102,10 +115,19 @@ class Cluster:
                 return outcome.reply
 
     async def end_job(self, ticket: str) -> Usage | None:
+        job = messages.load(ticket, Ticket)
         with suppress(RPCError, TimeoutError):
             async with asyncio.timeout(_RECALL_SECONDS):
-                return await end(self._client, messages.load(ticket, Ticket))
+                return (await end(self._client, job.folder) or job).usage
         return None
+
+    async def end(self, folder: str) -> bool:
+        """Whether the job that has this folder of refs is over now."""
+        try:
+            await asyncio.wait_for(end(self._client, folder), _RECALL_SECONDS)
+        except (RPCError, TimeoutError) as error:
+            return isinstance(error, RPCError) and error.status == RPCStatusCode.NOT_FOUND
+        return True
 
     async def check(
         self, work: Work, checks: Sequence[Check], red: Mapping[str, Tests], old_inputs: bool
@@ -121,6 +143,8 @@ class Cluster:
 
     async def _send(self, work: Work, step: Step, job: AgentJob | ChecksJob, prompt: str = "") -> Ticket:
         run, plan, checkout = work.run, work.run.plan, work.home[0]
+        if problem := await self._history.problem(checkout.repo, checkout.base.head, run.secrets):
+            raise Trouble(str(problem))
         texts_gone = replace(step, preamble=(), body="", script=Script(), checks=(), project_checks=())
         order = Order(
             run=run.id,
@@ -137,15 +161,11 @@ class Cluster:
             messages.ORDER: messages.dump(order, [checkout.repo.root, plan.root]),
             messages.FURNISHING: messages.dump(plan.furnishing),
         }
-        needed = [
-            name
-            for value, name in run.secrets.names.items()
-            if any(json.dumps(value)[1:-1] in text for text in files.values())
-        ]
+        needed = named_in(run.secrets, files.values())
         masked = {name: run.secrets.mask(text) for name, text in {**files, messages.PROMPT: prompt}.items()}
         parcel = await parcels.pack(checkout.repo, checkout.base.head, await checkout.stage(), masked)
         folder = f"refs/treadle/{run.id}/{safe_name(step.id)}/{work.progress.seq}-{parcel[:10]}"
-        run.journal.mark(parcels.REMOTES, **{self._remote: True})
+        run.journal.mark(parcels.REMOTES, **{self._remote: [self._address, self._client.namespace]})
         await parcels.send(checkout.repo, self._remote, parcel, f"{folder}/order")
         return Ticket(version=__version__, url=self._url, parcel=parcel, folder=folder, secrets=needed)
 
@@ -174,13 +194,16 @@ class Cluster:
         await parcels.receive(repo, self._remote, receipt.parcel, receipt.ref)
         if changes := await repo.changes(parcels.tree_of(ticket.parcel), parcels.tree_of(receipt.parcel)):
             await checkout.show(await checkout.with_changes(changes))
-        follower.complete_log(await parcels.read(repo, receipt.parcel, messages.LOG))
+        names = (messages.LOG, messages.RAW_LOG, messages.OUTCOME)
+        log, raw_log, told = texts = [await parcels.read(repo, receipt.parcel, name) for name in names]
+        follower.complete_log(log)
         if follower.emit:
-            with work.log.beside(".jsonl").output() as raw_log:
-                raw_log(await parcels.read(repo, receipt.parcel, messages.RAW_LOG))
-        outcome = messages.load(
-            await parcels.read(repo, receipt.parcel, messages.OUTCOME), Outcome, repo.root
-        )
+            with work.log.beside(".jsonl").output() as sink:
+                sink(raw_log)
+        secrets = work.run.secrets
+        if found := named_in(secrets, texts) + await leaks(repo, checkout.base.head, changes, secrets):
+            await withdraw(work, self._remote, receipt, found)
+        outcome = messages.load(told, Outcome, repo.root)
         for kind, text in outcome.events:
             severity: Severity = "warning" if kind == "warning" else "info"
             work.run.journal.event(kind, f"on {receipt.pulse.worker}: {text}", work.step.id, severity)

@@ -18,7 +18,6 @@ from treadle.cluster.messages import Pulse, Receipt, Ticket
 from treadle.engine.decide import OUTAGE_PATIENCE
 from treadle.formats.amounts import age
 from treadle.plan.errors import Problem, Refused, Trouble
-from treadle.plan.usage import Usage
 
 TRIES = 5
 #: How long a job may lie untaken before the run says that it waits.
@@ -44,29 +43,30 @@ def patience() -> timedelta:
         raise Refused(Problem(*error.args)._replace(file="TREADLE_WORKER_TIMEOUT")) from None
 
 
-def _handle(client: Client, ticket: Ticket) -> ActivityHandle[str]:
-    return client.get_activity_handle(ticket.folder.removeprefix("refs/"), result_type=str)
+def _handle(client: Client, folder: str) -> ActivityHandle[str]:
+    return client.get_activity_handle(folder.removeprefix("refs/"), result_type=str)
 
 
-async def end(client: Client, ticket: Ticket) -> Usage:
-    """End a job that nobody follows. Returns all that it has spent."""
-    handle = _handle(client, ticket)
-    with suppress(RPCError):  # it has ended already, or `result` meets the same error
+async def _cancel(handle: ActivityHandle[str]) -> None:
+    with suppress(RPCError):  # it has ended already, or asking for its result meets the same error
         await handle.cancel()
+
+
+async def end(client: Client, folder: str) -> Pulse | None:
+    """End a job that nobody follows. Returns how it stood last, if a worker has had it."""
+    await _cancel(handle := _handle(client, folder))
     try:
-        return messages.load(await handle.result(), Receipt).pulse.usage
+        return messages.load(await handle.result(), Receipt).pulse
     except ActivityFailureError:
         job = await handle.describe(include_heartbeat_details=True)
-        return next(
-            (messages.load(pulse, Pulse) for pulse in await job.heartbeat_details() or ()), ticket
-        ).usage
+        return next((messages.load(pulse, Pulse) for pulse in await job.heartbeat_details() or ()), None)
 
 
 class Errand:
     def __init__(self, client: Client, ticket: Ticket, agent: str, follower: Follower) -> None:
         self._client, self._ticket, self._agent, self._follower = client, ticket, agent, follower
         self._address = client.service_client.config.target_host
-        self._handle = _handle(client, ticket)
+        self._handle = _handle(client, ticket.folder)
         self._answered = self._taken = time.monotonic()
 
     async def run(self) -> Receipt | None:
@@ -86,8 +86,7 @@ class Errand:
     async def recall(self) -> Receipt | None:
         while True:
             try:
-                with suppress(RPCError):  # it has ended already, or `_result` meets the same error
-                    await self._handle.cancel()
+                await _cancel(self._handle)
                 return await self._result()
             except RPCError as error:
                 if error.status == RPCStatusCode.NOT_FOUND:  # it was never started

@@ -25,13 +25,15 @@ def queue(agent: str) -> str:
     return f"treadle/{agent}"
 
 
-async def connect(address: str, identity: str | None = None) -> Client:
+async def connect(address: str, identity: str | None = None, namespace: str | None = None) -> Client:
     """The namespace, TLS and the API key come from Temporal's own variables and config file."""
     if not re.fullmatch(r"(\[[0-9a-fA-F:.]+\]|[\w.-]+):\d{1,5}", address):
         raise Refused(Problem(f"{address!r} is not HOST:PORT", "write it like localhost:7233", "--cluster"))
     async with _in_time(address):
         settings = ClientConfig.load_client_connect_config()
         settings["target_host"] = address
+        if namespace:
+            settings["namespace"] = namespace
         quiet = Runtime(telemetry=TelemetryConfig(logging=None))  # it would log retries to standard output
         client = await Client.connect(**settings, identity=identity, runtime=quiet)
     await is_offered(client, "cmd")  # only a real question finds a wrong namespace or key
