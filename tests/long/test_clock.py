@@ -7,6 +7,7 @@ import pytest
 from faults import FAKETIME, clock_from
 from harness import eventually, script
 from packets import fails, writes
+from staff import gate, let_through
 
 pytestmark = pytest.mark.skipif(not FAKETIME, reason="it needs libfaketime")
 
@@ -41,6 +42,35 @@ def test_a_leap_forward_ends_no_agent_and_no_check(project, clock):
     leap = 'echo +{} > "$OUT/clock"; sleep 1.2'.format
     project.step("10-a", f"touch a; {leap(86400)}", verify=leap(2 * 86400))
     assert project.run("--max-time=50m").attempts() == [("run", "passed", None)]
+
+
+@pytest.mark.parametrize("leap", [-86400, 86400])
+def test_a_queued_run_is_queued_until_it_starts_and_then_goes_on(project, clock, leap):
+    project.step("10-a", "echo $TREADLE_RUN > a.txt")
+    project.step("20-b", f'{gate("b")}; test -e "$OUT/mended" || exit 1; touch b.txt')
+    run = project.run("--queue", "--fresh").json["id"]
+    clock(leap)
+    scheduler = project.start("scheduler", "run", "--drain")
+    project.wait_for("at-b")
+    assert project.status().json["state"] == "running"
+    let_through(project, "b")
+    project.finish(scheduler, 1)
+    clock(2 * leap)
+    (project.outside / "mended").touch()
+    project.treadle("queue", "requeue", run)
+    assert project.status().json["state"] == "queued"
+    project.treadle("scheduler", "run", "--drain")
+    assert project.status().json["id"] == run and project.calls == ["a", "b", "b"]
+
+
+def test_only_a_command_that_fails_under_a_scheduler_holds_it_back(project, clock):
+    for command in ('echo -86400 > "$OUT/clock"; false', "touch second"):
+        project.treadle("queue", "add", command)
+    project.treadle("queue", "run", "--once", code=1)
+    assert not (project.root / "second").exists()
+    clock(-2 * 86400)
+    project.treadle("queue", "run", "--once")
+    assert (project.root / "second").exists()
 
 
 def test_the_lock_of_a_live_git_stays_though_it_looks_older_than_the_last_boot(project):

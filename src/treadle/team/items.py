@@ -85,7 +85,7 @@ def end(desk: Desk, item: Item, ending: Ending, reason: str | None) -> None:
         desk.move(desk.read_task(item.project, item.task), _PHASES[ending], reason)
         if ending == "stopped":
             desk.drop_item(item)
-    elif item.run and ending == "failed" and not queue.has_begun(desk.db, item.id):
+    elif item.run and ending == "failed":
         row, again = queries.run_row(desk.db, item.run), f"treadle queue requeue {item.id}"
         if row and not row["start"]:  # a run that has a past keeps what it last came to
             desk.of_run(item.run).run(state="failed", reason=f"it could not start: {reason}", next=again)

@@ -3,7 +3,6 @@
 import json
 import os
 import select
-import time
 from collections.abc import Callable
 from contextlib import ExitStack
 from typing import Literal
@@ -36,6 +35,11 @@ def launch(desk: Desk, item: Item, lock: int) -> None:
     os.close(lock)
 
 
+def _failed_commands(desk: Desk) -> dict[tuple[int, str | None], Item]:
+    """One that fails again has another end. Times are never put in order here, since the clock may jump."""
+    return {(one.id, one.ended_at): one for one in queue.items(desk.db, state="failed", line=queue.COMMANDS)}
+
+
 class Scheduler:
     def __init__(self, say: Callable[[str], None], until: Until, interval: float, halts: bool) -> None:
         """No command starts after one has failed. With `halts`, the scheduler then ends."""
@@ -47,14 +51,15 @@ class Scheduler:
 
     def serve(self, ready: Callable[[], None] = lambda: None) -> None:
         with items.looking(create=True) as desk, ExitStack() as seen:
-            since = time.time()  # what died before now holds nothing back
+            earlier = _failed_commands(desk)  # these hold nothing back
             bell = seen.enter_context(presence.present())
             ready()
             while True:
                 with desk.together():
                     items.settle(desk)
                     self._report_ends(desk)
-                    failure = queue.failed_command(desk.db, since)
+                    failed = _failed_commands(desk)
+                    failure = next((item for end, item in failed.items() if end not in earlier), None)
                     if failure and self.halts:
                         self.failed += [] if failure.id in self.failed else [failure.id]
                         self.say(f"stopped, since {failure} failed. To try it again: treadle queue requeue")
@@ -69,9 +74,8 @@ class Scheduler:
                     self.say(f"started {item}")
                 if self.until == "once":
                     return
-                if select.select([bell], [], [], self.interval)[0] and presence.STOP in os.read(
-                    bell, 1 << 16
-                ):
+                is_rung = select.select([bell], [], [], self.interval)[0]
+                if is_rung and presence.STOP in os.read(bell, 1 << 16):
                     return
 
     def _claim(self, desk: Desk, failure: Item | None) -> list[tuple[Item, int]]:

@@ -59,6 +59,7 @@ async def work(desk: Desk, item: Item, listener: Listener) -> tuple[Ending, str 
             with desk.together(durable=True):
                 desk.move(task, "executing", run=event.run)
                 desk.item(item, run=event.run)
+                desk.of_run(event.run).leave_queue()
         listener(event)
 
     try:
@@ -73,11 +74,10 @@ async def work(desk: Desk, item: Item, listener: Listener) -> tuple[Ending, str 
     task = desk.read_task(task.project, task.id)
     ending, next_command = _ending(run, task)
     desk.of_run(run.id).run(next=next_command)
+    if run.state == "waiting":
+        return ending, f"{run.reason}; give it: treadle approve {run.id}"
     if ending != "passed":
-        return (
-            ending,
-            f"{run.reason}; give it: treadle approve {run.id}" if run.state == "waiting" else run.reason,
-        )
+        return ending, run.reason
     desk.note(task, "evidence", **await _evidence(task, plan, run))
     try:
         await branches.leave(desk, task)
