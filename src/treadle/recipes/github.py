@@ -6,13 +6,13 @@ import os
 import re
 import time
 from pathlib import Path
-from typing import Any
 
 from treadle.git import github, remote
 from treadle.git.repo import Repo
 from treadle.plan.errors import Trouble, some
 
 _LOG_SIZE = 10_000
+_NO_CHECKS = "no check has started"
 
 
 def _number(pull: str) -> str:
@@ -91,17 +91,13 @@ class Stage:
         await github.gh(self._repo, "pr", "edit", _number(pull), "--repo", repo, *reviewer)
 
     async def wait_copilot(self, pull: str, repo: str, polls: str, every: str) -> None:
+        address = f"repos/{repo}/pulls/{_number(pull)}/reviews?per_page=100"
         for poll in range(int(polls)):
             await asyncio.sleep(float(every) if poll else 0)
-            listed = await github.gh(
-                self._repo, "api", f"repos/{repo}/pulls/{_number(pull)}/reviews?per_page=100"
-            )
-            for review in json.loads(listed):
-                if (
-                    "copilot" in (review["user"] or {}).get("login", "").lower()
-                    and review["state"] != "PENDING"
-                ):
-                    return
+            reviews = json.loads(await github.gh(self._repo, "api", address))
+            authors = ((one["user"] or {}).get("login", "") for one in reviews if one["state"] != "PENDING")
+            if any("copilot" in author.lower() for author in authors):
+                return
         raise Trouble(f"Copilot has not reviewed the pull request, after {polls} looks")
 
     async def wait_ci(self, pull: str, every: str, patience: str, grace: str) -> int:
@@ -109,37 +105,37 @@ class Stage:
         start, seen = time.monotonic(), self._folder / "ci-has-checks"
         tip = await remote.tip(self._repo, await self._branch(pull, self._read("pr-branch.txt")))
         while True:
-            failed: list[dict[str, Any]] = []
-            try:
-                found = await github.view(
-                    self._repo, _number(pull), "statusCheckRollup,reviewDecision,headRefOid"
-                )
-            except Trouble as trouble:
-                state = str(trouble)
-            else:
-                if found["reviewDecision"] == "REVIEW_REQUIRED":
-                    raise Trouble("the pull request needs a person's review")
-                if tip and found["headRefOid"] != tip:
-                    state = "the pull request does not have the last push yet"
-                elif found["statusCheckRollup"]:
-                    seen.touch()
-                    failed, pending = github.unpassed(found)
-                    if not pending:
-                        return await self._report(failed)
-                    state = f"these have not finished: {some(map(github.check_name, pending))}"
-                elif time.monotonic() - start >= float(grace) and not seen.exists():
-                    print("the pull request has no checks")
-                    return 0
-                else:
-                    state = "no check has started"
-            if time.monotonic() - start >= float(patience):
-                if failed:
-                    return await self._report(failed)
-                raise Trouble(f"CI has not passed after {patience} s: {state}")
-            print(state, flush=True)
+            failed, awaited = await self._look_at_ci(pull, tip, seen)
+            waited = time.monotonic() - start
+            if awaited == _NO_CHECKS and waited >= float(grace) and not seen.exists():
+                print("the pull request has no checks")
+                return 0
+            if not awaited or (failed and waited >= float(patience)):
+                return await self._report(failed)
+            if waited >= float(patience):
+                raise Trouble(f"CI has not passed after {patience} s: {awaited}")
+            print(awaited, flush=True)
             await asyncio.sleep(float(every))
 
-    async def _report(self, failed: list[dict[str, Any]]) -> int:
+    async def _look_at_ci(self, pull: str, tip: str | None, seen: Path) -> tuple[list[github.Json], str]:
+        """The checks that have failed, and why there is more to wait for."""
+        try:
+            found = await github.view(
+                self._repo, _number(pull), "statusCheckRollup,reviewDecision,headRefOid"
+            )
+        except Trouble as trouble:
+            return [], str(trouble)
+        if found["reviewDecision"] == "REVIEW_REQUIRED":
+            raise Trouble("the pull request needs a person's review")
+        if tip and found["headRefOid"] != tip:
+            return [], "the pull request does not have the last push yet"
+        if not found["statusCheckRollup"]:
+            return [], _NO_CHECKS
+        seen.touch()
+        failed, pending = github.unpassed(found)
+        return failed, f"these have not finished: {some(map(github.check_name, pending))}" if pending else ""
+
+    async def _report(self, failed: list[github.Json]) -> int:
         links = [check.get("detailsUrl") or check.get("targetUrl") or "" for check in failed]
         lines = [
             f"failed: {github.check_name(check)} {link}" for check, link in zip(failed, links, strict=True)

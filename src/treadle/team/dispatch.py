@@ -59,11 +59,8 @@ class Dispatch:
             raise _waits(f"another run is at work in {place}")
 
     def _check_limits(self, item: Item, limits: Scheduler) -> None:
-        if (
-            0
-            < (limit := limits.project_concurrency or 0)
-            <= sum(o.project == item.project for o in self.running)
-        ):
+        limit = limits.project_concurrency or 0
+        if 0 < limit <= sum(other.project == item.project for other in self.running):
             raise _waits(f"the project is at its limit of {limit}")
         for agent in item.agents:
             limit = limits.runtime_concurrency.get(agent, 0)

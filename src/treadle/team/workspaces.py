@@ -81,20 +81,18 @@ def shown(text: str) -> str:
 async def _clone(pool: Pool, wanted: Repository, place: Path) -> Repo:
     if os.path.lexists(place):
         raise Refused(Problem(f"{place} is in the way, and is not a clone", "move it away"))
-    new = place.parents[1] / "cloning"
+    source, new = cloned_from(wanted), place.parents[1] / "cloning"
     remove_folder(new)
     is_commit = re.fullmatch(r"[0-9a-f]{40}|[0-9a-f]{64}", wanted.ref)
     # A local clone would share its objects, as hard links.
     argv = ["git", "clone", "--quiet", "--no-local", "--origin=origin"]
     argv += [] if is_commit else [f"--branch={wanted.ref}"]
-    await _must(
-        pool, [*argv, "--", cloned_from(wanted), str(new)], place.parent, f"{place.name} cannot be cloned"
-    )
+    await _must(pool, [*argv, "--", source, str(new)], place.parent, f"{place.name} cannot be cloned")
     repo = Repo(new, pool)
     if is_commit:
         await repo.git("checkout", "--quiet", "--detach", wanted.ref)
-    for key in _IDENTITY if cloned_from(wanted) == wanted.source else ():
-        if value := (await repo.run("-C", cloned_from(wanted), "config", "--local", key)).out.strip():
+    for key in _IDENTITY if source == wanted.source else ():
+        if value := (await repo.run("-C", source, "config", "--local", key)).out.strip():
             await repo.git("config", "--", key, os.fsdecode(value))
     return Repo(new.rename(place), pool)
 
@@ -113,13 +111,9 @@ async def _unfit(repo: Repo, wanted: Repository) -> list[Problem]:
 
 async def _advance(repo: Repo, wanted: Repository) -> None:
     """What runs have committed stays. If the source has moved too, a person must join the two."""
-    fetch = ["git", "fetch", "--quiet", "--refmap=+refs/heads/*:refs/remotes/origin/*"]
-    await _must(
-        repo.pool,
-        [*fetch, "--", cloned_from(wanted), wanted.ref],
-        repo.root,
-        f"{repo.root.name} cannot be fetched",
-    )
+    source = cloned_from(wanted)
+    fetch = ["git", "fetch", "--quiet", "--refmap=+refs/heads/*:refs/remotes/origin/*", "--", source]
+    await _must(repo.pool, [*fetch, wanted.ref], repo.root, f"{repo.root.name} cannot be fetched")
     head, was = await repo.head(), (await repo.run("config", "treadle.ref")).out.strip()
     if await repo.is_ancestor("HEAD", "FETCH_HEAD"):
         await repo.git("merge", "--quiet", "--ff-only", "--no-overwrite-ignore", "FETCH_HEAD")
@@ -127,9 +121,7 @@ async def _advance(repo: Repo, wanted: Repository) -> None:
         cause = f"the manifest now says {wanted.ref}, and the clone {repo.root} has commits that it lacks"
         raise Refused(Problem(cause, "to leave them, in the clone: git checkout --detach FETCH_HEAD"))
     elif not await repo.is_ancestor("FETCH_HEAD", "HEAD"):
-        cause = (
-            f"the clone {repo.root} and {shown(cloned_from(wanted))} each have commits that the other lacks"
-        )
+        cause = f"the clone {repo.root} and {shown(source)} each have commits that the other lacks"
         raise Refused(Problem(cause, "join them in the clone: git rebase FETCH_HEAD"))
 
 

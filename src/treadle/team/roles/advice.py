@@ -132,31 +132,21 @@ def refine(recommendations: list[Any], evidence: Evidence) -> tuple[list[Item], 
 
 
 def _items(advice: Recommendation, evidence: Evidence) -> Iterator[Item]:
-    field = advice.field
-    if advice.role_id not in evidence.roles:
-        raise ValueError(f"there is no role {advice.role_id!r}")
+    role, field = advice.role_id, advice.field
+    if role not in evidence.roles:
+        raise ValueError(f"there is no role {role!r}")
     if not advice.evidence:
         raise ValueError("it cites no evidence")
     for citation in advice.evidence:
         if citation.path not in evidence.excerpts:
             raise ValueError(f"it cites {citation.path!r}, which is not in the evidence")
-    now = attrgetter(field)(evidence.roles[advice.role_id])
+    now = attrgetter(field)(evidence.roles[role])
     for old, new in _pairs(advice, now, evidence):
-        name = digest(json.dumps([advice.role_id, field, new or [old]]).encode())[:6]
+        name = digest(json.dumps([role, field, new or [old]]).encode())[:6]
         # A role without paths may change anything, so its first path takes rights away.
         replaces = old or (field == "allowed_paths" and not now)
         kind: Kind = "removal" if new is None else "replacement" if replaces else "addition"
-        yield Item(
-            name,
-            advice.role_id,
-            field,
-            old,
-            new,
-            advice.confidence,
-            advice.explanation,
-            advice.evidence,
-            kind,
-        )
+        yield Item(name, role, field, old, new, advice.confidence, advice.explanation, advice.evidence, kind)
 
 
 def _pairs(advice: Recommendation, now: Any, evidence: Evidence) -> list[tuple[str | None, str | None]]:

@@ -91,19 +91,12 @@ def _excerpts(survey: Survey) -> dict[str, str]:
     }
     builds = [path for part in survey.parts for path in tree.find(part.folder, part.stack.manifests)]
     runners = tree.find("", " ".join(rule.files for rule in RUNNERS))
-    paths = (
-        *runners,
-        *builds[:20],
-        *tree.find("", _GUIDES),
-        *survey.ci_files[:20],
-        *builds,
-        *tree.find("", _MORE),
-    )
+    guides, more = tree.find("", _GUIDES), tree.find("", _MORE)
+    paths = (*runners, *builds[:20], *guides, *survey.ci_files[:20], *builds, *more)
+    own_path = re.compile(rf"(?<![\w.-]){re.escape(str(tree.root))}(?![\w-])")
     excerpts, room = {}, MAX_BYTES
     for path in dict.fromkeys((*found, *paths)):
-        text = re.sub(
-            rf"(?<![\w.-]){re.escape(str(tree.root))}(?![\w-])", ".", found.get(path) or tree.text(path)
-        )
+        text = own_path.sub(".", found.get(path) or tree.text(path))
         data = text.encode()[: min(room, MAX_EXCERPT)]
         if path in found or (data and b"\0" not in data):
             excerpts[path] = data.decode(errors="ignore")
