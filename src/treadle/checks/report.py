@@ -43,7 +43,11 @@ class Report(NamedTuple):
 
 def without_echo(message: str, prompt: str) -> str:
     """An agent that repeats its prompt has not said what the prompt says."""
-    return message.replace(prompt.strip(), "") if re.search("STATUS|SAFE|BAIL", prompt) else message
+    if not re.search("STATUS|SAFE|BAIL", echo := prompt.strip()):
+        return message
+    if "\n" in echo:
+        return message.replace(echo, "")
+    return "\n".join(line for line in message.split("\n") if line.strip() != echo)
 
 
 def _plain(message: str) -> str:

@@ -53,6 +53,8 @@ async def _verify_first(work: Work) -> Decision | None:
     progress = work.progress
     progress.answer, progress.unaided, progress.primed = Answer(), True, True
     decision = await judge(work)
+    if decision.action == "pass":
+        progress.earlier_commits = progress.earlier_commits or await _still_landed(work)
     if decision.action == "pass" or (decision.failure and decision.failure.halts):
         return decision
     await work.rest()
@@ -60,3 +62,10 @@ async def _verify_first(work: Work) -> Decision | None:
     if work.step.verify_first == "repair" and decision.failure:
         progress.kind, progress.advice = "repair", repair_advice(1, decision.failure, progress.failed)
     return None
+
+
+async def _still_landed(work: Work) -> list[str]:
+    """A step that is only checked again keeps the commits that it has on the branch."""
+    landings = (landing for landing in work.run.ledger.landings if landing.step == work.step.id)
+    made = [commit for landing in landings for commit in landing.commits]
+    return [c for c in made if any([await one.repo.is_ancestor(c, "HEAD") for one in work.home])]
