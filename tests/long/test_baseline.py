@@ -106,4 +106,5 @@ def test_what_it_wrote_before_a_kill_is_put_back(project):
     runner = project.launch()
     project.wait_for("there")
     runner.kill()
+    runner.wait()
     assert "put back" in project.run().err and project.dirt == []

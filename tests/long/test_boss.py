@@ -144,6 +144,8 @@ def test_a_boss_killed_again_and_again_starts_and_merges_each_child_once(hub):
         if hub.finish(boss).code == 0:
             break
         boss = hub.start("resume", "b")
+    else:
+        hub.finish(boss, 0)
     assert [(pull["title"], pull["state"]) for pull in hub.pulls] == [
         ("Add one", "MERGED"),
         ("Add two", "MERGED"),

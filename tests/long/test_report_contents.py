@@ -106,4 +106,5 @@ def test_a_queued_run_has_not_ended(project):
     project.commit()
     project.run("--queue")
     assert "The run is queued" in read(project)["Needs your eye"]
-    assert len(project.treadle("watch", "--interval", "1", "--for", "5", "--json").json) > 1
+    watcher = project.start("watch", "--interval", "1", "--for", "3600")
+    assert all(watcher.stdout.readline().startswith(b"WATCH") for _ in range(2))

@@ -38,7 +38,7 @@ def test_a_steer_goes_on_in_the_same_conversation(rig):
         rig, "say The first turn", "shell touch started; sleep 100", verify={"files_exist": "steered.txt"}
     )
     runner = rig.start("run", packet.folder, "--json")
-    eventually((rig.root / "started").exists, 60)
+    eventually((rig.root / "started").exists)
     packet.treadle("steer", "@stub write steered.txt yes")
     run = rig.finish(runner, 0)
     assert run.attempts() == [("run", "passed", None)] and rig.files() == ["started", "steered.txt"]
