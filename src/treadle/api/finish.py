@@ -13,9 +13,10 @@ from treadle.api.waiting import wait_for
 from treadle.engine import audit as auditing, scratch
 from treadle.engine.cleanup import Cleanup, Depth, Freed
 from treadle.formats.amounts import age
+from treadle.git import parcels
 from treadle.git.locate import common_dir
 from treadle.git.repo import Repo
-from treadle.journal import home, queries
+from treadle.journal import flows, home, queries
 from treadle.journal.database import connect
 from treadle.journal.records import RunStatus
 from treadle.plan.errors import Problem, Refused
@@ -126,6 +127,11 @@ def _free(db: Connection, run: str, depth: Depth, force: bool, dry_run: bool) ->
             except Refused:
                 repo = None
             locks.is_held(home.keepers_lock(run), wait=True)  # a killed run's agents may still be writing
-            return await Cleanup(db, run, repo, depth).free(force, dry_run)
+            cleanup = Cleanup(db, run, repo, depth)
+            if flows.mark(db, run, parcels.REMOTES):
+                from treadle.cluster import leftovers
+
+                return await leftovers.free(cleanup, force, dry_run)
+            return await cleanup.free(force, dry_run)
 
     return wait_for(work())

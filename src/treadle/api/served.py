@@ -104,14 +104,15 @@ async def _command(desk: Desk, item: Item, lock: int) -> tuple[Ending, str | Non
 async def _run(desk: Desk, item: Item) -> tuple[Ending, str | None]:
     from treadle.api.runs import aresume, arun
 
-    cwd, plan, options = json.loads(_unmasked(desk, json.dumps(item.request), in_json=True)).values()
-    if queue.has_begun(desk.db, item.id):
+    if not item.request:  # a start has used it up
         run = await aresume(item.run)
     else:
+        cwd, plan, options = json.loads(_unmasked(desk, json.dumps(item.request), in_json=True)).values()
         os.chdir(cwd)  # where its paths were typed; this process runs nothing else
         run = await (arun(plan, **options) if plan else aresume(item.run, **options))
     if item.run != run.id:  # the plan was run by hand meanwhile, and has gone on in that run
         desk.item(item, run=run.id)
+        desk.of_run(run.id).leave_queue()
         if item.run and (row := queries.run_row(desk.db, item.run)) and not row["start"]:
             moved = {"reason": f"it went on as run {run.id}", "next": f"treadle status {run.id}"}
             desk.of_run(item.run).run(closed=True, **moved)

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 from msgspec.structs import replace
 
 from treadle import agents
-from treadle.agents import catalog, failures
+from treadle.agents import failures
 from treadle.agents.base import Activity, AgentError, AgentEvent, Emit, Readiness, Reply, Request, Stalled
 from treadle.checks.bytecode import outdate_bytecode
 from treadle.checks.junit import Tests
@@ -33,16 +33,16 @@ class Local:
             agent, its_pool = agents.agent(spec), copy(repo.pool)
             its_pool.env = repo.pool.env | dict(env)  # a step's `env` may hold the agent's key, or its PATH
             one = await agent.check(spec, plan.root, its_pool)
-            if (
-                not one.problems
-                and plan.budget.max_cost is not None
-                and not agent.TRAITS.prices(spec, its_pool.env)
-            ):
+            prices = not one.problems and plan.budget.max_cost is not None and agent.TRAITS.prices
+            if prices and not await prices(spec, plan.root, its_pool):
                 cause = f"--max-cost cannot be kept: the price of {spec} is not known"
-                one.problems.append(Problem(cause, "use --max-tokens instead"))
+                one.problems.append(Problem(cause, "name a model that has one, or use --max-tokens instead"))
             found.problems += one.problems
             found.warnings += one.warnings
-        await catalog.check((step.agent for step in steps if step.model_needs), plan.root, repo.pool, found)
+        if chosen := [step.agent for step in steps if step.model_needs and step.agent.model]:
+            from treadle.agents import catalog
+
+            await catalog.check(chosen, plan.root, repo.pool, found)
         return found
 
     async def call(self, work: "Work", request: Request, emit: Emit) -> Reply:

@@ -35,6 +35,7 @@ def record_start(run: Run, session: Session) -> None:
         journal.run(**where, options=dict(session.start.remembered), budget=session.budget_flags, red=run.red)
         journal.run(reason=None, next=None, closed=False, started_at=time.time(), ended_at=None)
         journal.make_latest()
+        journal.leave_queue()
         journal.run(client=next((str(step.agent) for step in plan.steps if not step.is_command), None))
         journal.sources(plan.sources)
         journal.adopt_requests(plan.address)

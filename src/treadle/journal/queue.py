@@ -110,18 +110,6 @@ def counts(db: Connection) -> dict[ItemState, int]:
     return found
 
 
-def failed_command(db: Connection, since: float) -> Item | None:
-    query = "SELECT * FROM queue WHERE state = 'failed' AND line = ? AND ended_at >= ?"
-    row = db.execute(query, (COMMANDS, since)).fetchone()
-    return _item(row) if row else None
-
-
-def has_begun(db: Connection, item: int) -> bool:
-    """Whether a queued run has started since it was first added."""
-    query = "SELECT 1 FROM queue JOIN runs ON runs.id = run WHERE queue.id = ? AND runs.started_at > added_at"
-    return bool(db.execute(query, (item,)).fetchone())
-
-
 def length(db: Connection, line: str) -> int:
     query = "SELECT count(*) FROM queue WHERE state = 'pending' AND line = ?"
     return int(db.execute(query, (line,)).fetchone()[0])

@@ -59,6 +59,10 @@ class Recorder:
     def make_latest(self) -> None:
         self.db.execute("UPDATE runs SET turn = (SELECT max(turn) + 1 FROM runs) WHERE id = ?", (self.id,))
 
+    def leave_queue(self) -> None:
+        """The run has started. Comparing times would not tell that, since the clock may jump."""
+        self._update("queue", {"queued_at": 0, "request": {}}, {"run": self.id})
+
     def run(self, **columns: object) -> None:
         self._update("runs", {"updated_at": time.time(), **columns}, {"id": self.id})
 

@@ -43,4 +43,4 @@ CREATE INDEX history_by_task ON task_history (project, task);
 
 #: A column for a row of `runs`: whether the run is in the queue, and has not started since it was put there.
 IS_QUEUED = """EXISTS (SELECT 1 FROM queue WHERE queue.run = runs.id
-    AND +queue.state IN ('pending', 'running') AND queue.queued_at >= runs.started_at)"""
+    AND +queue.state IN ('pending', 'running') AND queue.queued_at)"""

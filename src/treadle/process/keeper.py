@@ -19,7 +19,7 @@ import time
 from contextlib import suppress
 
 GRACE = 5.0  # for SIGKILL to work
-SHORT_GRACE = 0.5  # from SIGTERM to SIGKILL, once the job's first process or the runner is gone
+SHORT_GRACE = 0.5  # from SIGTERM to SIGKILL, for what a job leaves, or once the runner is gone
 PR_SET_CHILD_SUBREAPER = 36
 IGNORED = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGQUIT, signal.SIGPIPE, signal.SIGXFSZ)
 DETACHED_RUNNER = "treadle.api.detach"
@@ -149,11 +149,9 @@ class Keeper:
         deadline = time.monotonic() + grace
         asked: set[int] = set()
         while (alive := self.survivors()) or self.status is None:
-            if self.status is not None:
-                deadline = min(deadline, time.monotonic() + SHORT_GRACE)
             late = time.monotonic() > deadline
-            for pid in alive:
-                if late or pid not in asked:
+            if late or asked.isdisjoint(alive):  # what a process starts after its SIGTERM is its tidying up
+                for pid in alive:
                     asked.add(pid)
                     with suppress(ProcessLookupError, PermissionError):
                         os.kill(pid, signal.SIGKILL if late else signal.SIGTERM)
