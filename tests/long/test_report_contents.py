@@ -106,7 +106,8 @@ def test_a_queued_run_has_not_ended(project):
     project.commit()
     project.run("--queue")
     assert "The run is queued" in read(project)["Needs your eye"]
-    assert len(project.treadle("watch", "--interval", "1", "--for", "5", "--json").json) > 1
+    watcher = project.start("watch", "--interval", "1", "--for", "3600")
+    assert all(watcher.stdout.readline().startswith(b"WATCH") for _ in range(2))
 
 
 def test_a_commit_that_git_has_lost_costs_only_its_own_diff(project):

@@ -18,6 +18,7 @@ from treadle.agents import api_models, failures
 from treadle.agents.api_tools import Tools
 from treadle.agents.base import Activity, Emit, Reply, Request, Spent, Started
 from treadle.plan.usage import Usage
+from treadle.process.files import replace_file
 
 pydantic_ai.BANNER_ENABLED = False  # the banner also asks a server for the latest version
 
@@ -108,9 +109,7 @@ class Turn:
     def _keep(self, history: Sequence[messages.ModelMessage]) -> None:
         if self.file:
             text = messages.ModelMessagesTypeAdapter.dump_json(list(history)).decode()
-            new = self.file.with_suffix(".new")
-            new.write_bytes(self.request.log.secrets.mask(text).encode())
-            new.rename(self.file)
+            replace_file(self.file, self.request.log.secrets.mask(text).encode())
 
     def _recall(self) -> list[messages.ModelMessage]:
         history = messages.ModelMessagesTypeAdapter.validate_json(self.file.read_bytes() if self.file else "")

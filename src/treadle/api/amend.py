@@ -13,7 +13,6 @@ from treadle.api.options import as_words
 from treadle.api.plans import load
 from treadle.api.starts import plan_of
 from treadle.api.steering import signed
-from treadle.engine.ticks import replace_file
 from treadle.formats import editing, verify
 from treadle.formats.files import Files
 from treadle.journal import queries, statuses
@@ -26,6 +25,7 @@ from treadle.plan.digest import digest
 from treadle.plan.errors import Problem, Refused, suggest
 from treadle.plan.model import Plan, Step, find_step
 from treadle.plan.nodes import Node
+from treadle.process.files import replace_durably
 
 _TIMINGS = {"passed": "post_success", "failed": "post_failure", "blocked": "post_failure"}
 
@@ -80,7 +80,7 @@ def amend(
                 journal.add_request(kind, found.id, value, author=who, reason=reason, timing=timing)
                 journal.event(f"control.{kind}", f"{kind} by {who}: {what} ({reason})", found.id)
         if content:
-            replace_file(found.source.resolve(), content)
+            replace_durably(found.source.resolve(), content)
     return contract(target, step, repo=repo)
 
 

@@ -12,9 +12,10 @@ from treadle.api.waiting import with_pool
 from treadle.engine import scratch
 from treadle.engine.cleanup import Cleanup, Depth, Freed
 from treadle.formats.amounts import age
+from treadle.git import parcels
 from treadle.git.locate import common_dir
 from treadle.git.repo import Repo
-from treadle.journal import home, statuses
+from treadle.journal import flows, home, statuses
 from treadle.journal.database import connect
 from treadle.journal.records import RunStatus, epoch
 from treadle.plan.errors import Problem, Refused
@@ -80,7 +81,12 @@ def _free(db: Connection, runs: list[str], depth: Depth, force: bool, dry_run: b
         except Refused:
             repo = None
         locks.is_held(home.keepers_lock(run), wait=True)  # a killed run's agents may still be writing
-        return await Cleanup(db, run, repo, depth).free(force, dry_run)
+        cleanup = Cleanup(db, run, repo, depth)
+        if flows.mark(db, run, parcels.REMOTES):
+            from treadle.cluster import leftovers
+
+            return await leftovers.free(cleanup, force, dry_run)
+        return await cleanup.free(force, dry_run)
 
     async def work(pool: Pool) -> list[Freed]:
         return [await free(run, pool) for run in runs]

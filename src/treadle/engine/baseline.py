@@ -24,6 +24,7 @@ from treadle.journal.records import Event
 from treadle.plan.digest import digest
 from treadle.plan.errors import Problem, Refused
 from treadle.plan.model import Check, Plan, Step
+from treadle.process.files import replace_file
 from treadle.process.secrets import Secrets
 
 
@@ -90,8 +91,7 @@ class Baseline:
         if broken := await trial.furnish(work):
             raise Refused(Problem(f"setup failed: {broken.check.removeprefix('setup: ')}\n{broken.output}"))
         work.progress.bases = [checkout.base for checkout in work.home]
-        (aside := self._record.with_suffix(".new")).write_text(json.dumps(work.progress.dump()))
-        aside.replace(self._record)
+        replace_file(self._record, json.dumps(work.progress.dump()).encode())
         try:
             return await trial.check(work, checks)
         finally:

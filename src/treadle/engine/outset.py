@@ -18,6 +18,7 @@ from treadle.plan.flow import CURRENT, DEFAULT_BRANCH, Flow
 from treadle.plan.model import Plan
 from treadle.plan.shape import groups
 from treadle.plan.words import Words
+from treadle.process.files import replace_file
 
 
 class Base(NamedTuple):
@@ -50,8 +51,7 @@ def set_out(run: Run, flow: Flow, base: Base | None) -> None:
     """At each start. `base` is given at the first."""
     store = run.artifacts
     (store.folder / "inputs").mkdir(parents=True, exist_ok=True)
-    (aside := home.frozen_plan(run.id).with_suffix(".new")).write_text(flow.frozen)
-    aside.replace(home.frozen_plan(run.id))
+    replace_file(home.frozen_plan(run.id), flow.frozen.encode())
     if base:
         run.journal.mark(
             "", base_ref=base.name, lands_itself=bool(run.plan.landing), lands_whole=run.plan.lands_whole

@@ -1,7 +1,6 @@
 """A step whose source is a list: its done mark is made at landing, and an agent's edits are put back."""
 
 import os
-import shutil
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from pathlib import Path
@@ -16,6 +15,7 @@ from treadle.git.repo import Entry, Repo
 from treadle.journal import queries
 from treadle.journal.recorder import Recorder
 from treadle.plan.model import TICKED, Plan, Step
+from treadle.process.files import replace_durably
 
 _RECORD = "list"
 
@@ -76,7 +76,7 @@ def _tick(step: Step, path: Path) -> str | None:
         if (new := step.tick(old := path.read_bytes())) is None:
             return f"not ticked, since {path.name} does not have the item as it was read"
         if new != old:
-            replace_file(path, new)
+            replace_durably(path, new)
     except OSError as error:
         return f"not ticked in {path.name}: {error.strerror}"
     return None
@@ -91,7 +91,7 @@ async def guarded(work: Work) -> AsyncIterator[None]:
         return
     base, aside = checkout.base, f"{work.attempt_ref}-list"
     before = _Before(os.fsencode(path), path.read_bytes(), work.run.id, base.ref, base.head, aside)
-    replace_file(checkout.repo.private / _RECORD, msgspec.json.encode(before))
+    replace_durably(checkout.repo.private / _RECORD, msgspec.json.encode(before))
     try:
         yield
     finally:
@@ -110,7 +110,7 @@ async def put_back(repo: Repo) -> str | None:
         blob = await _store(repo, now)
         await repo.update_refs("treadle: keep", {(ref := f"{before.aside}-{blob[:8]}"): blob})
         path.parent.mkdir(parents=True, exist_ok=True)
-        replace_file(path, before.data)
+        replace_durably(path, before.data)
         said = f"put back {path.name}, which changed during the agent's turn (kept under {ref})"
     record.unlink()
     return said
@@ -128,15 +128,3 @@ async def _is_a_persons(repo: Repo, before: _Before, path: Path) -> bool:
 
 async def _store(repo: Repo, data: bytes) -> str:
     return await repo.git("hash-object", "-w", "--stdin", stdin=os.fsdecode(data))
-
-
-def replace_file(path: Path, data: bytes) -> None:
-    """A kill or a full disk leaves the old file or the new one."""
-    new = path.with_name(f".{path.name}.treadle")
-    with new.open("wb") as file:
-        file.write(data)
-        file.flush()
-        os.fsync(file.fileno())
-    if path.exists():
-        shutil.copymode(path, new)
-    new.replace(path)

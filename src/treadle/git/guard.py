@@ -21,6 +21,7 @@ from treadle.git.locate import checkout_id
 from treadle.git.repo import Repo, config_entries
 from treadle.journal.home import home, make_home
 from treadle.plan.digest import digest
+from treadle.process.files import replace_file
 
 _RUNS_CODE = (
     r"core\.(hookspath|fsmonitor|sshcommand|editor|pager|askpass|gitproxy|worktree|attributesfile"
@@ -80,9 +81,7 @@ class Guard:
         record = (folders, _files(folders), {path: _content(path) for path in configs})
         if not self._record.parent.exists():
             (make_home() / "guards").mkdir(exist_ok=True)
-        new = self._record.with_suffix(".new")
-        new.write_bytes(marshal.dumps(record))
-        new.rename(self._record)
+        replace_file(self._record, marshal.dumps(record))
 
     async def put_back(self, report: Callable[[str], None], *, late: bool = True) -> None:
         """Undo what has changed since the record was made, if there is one. `late` is after a crash."""

@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from treadle.plan.errors import TreadleError
+from treadle.process.files import replace_file
 
 ACTIONS = ("continue", "repeat", "finish", "blocked")
 SCHEMA = "prompt_runner.agent_control/request/v1"
@@ -38,7 +39,7 @@ class Grant:
         }
         folder.mkdir(parents=True, exist_ok=True)
         (folder / "request.json").unlink(missing_ok=True)
-        _replace(folder / "grant.json", self._claims)
+        replace_file(folder / "grant.json", json.dumps(self._claims).encode())
 
     @property
     def env(self) -> dict[str, str]:
@@ -85,7 +86,7 @@ def report_progress(env: Mapping[str, str], cursor: str, unit: str | None, summa
     path, claims = _claims(env)
     del claims["token"]
     body = {**claims, "cursor": cursor, "unit": unit, "summary": summary, "updated_at": _now()}
-    _replace(path.with_name("progress.json"), body)
+    replace_file(path.with_name("progress.json"), json.dumps(body).encode())
     return {"state": "accepted", **body}
 
 
@@ -124,12 +125,6 @@ def _read(path: Path) -> Json:
         ):
             return found
     return {}
-
-
-def _replace(path: Path, body: Json) -> None:
-    new = path.with_suffix(f".{os.urandom(4).hex()}")
-    new.write_text(json.dumps(body))
-    new.replace(path)
 
 
 def _now() -> str:

@@ -19,7 +19,7 @@ import time
 from contextlib import suppress
 
 GRACE = 5.0  # for SIGKILL to work
-SHORT_GRACE = 0.5  # from SIGTERM to SIGKILL, once the job's first process or the runner is gone
+SHORT_GRACE = 0.5  # from SIGTERM to SIGKILL, for what a job leaves, or once the runner is gone
 PR_SET_CHILD_SUBREAPER = 36
 IGNORED = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGQUIT, signal.SIGPIPE, signal.SIGXFSZ)
 DETACHED_RUNNER = "treadle.api.detach"
@@ -149,17 +149,17 @@ class Keeper:
         deadline = time.monotonic() + grace
         asked: set[int] = set()
         while (alive := self.survivors()) or self.status is None:
-            if self.status is not None:
-                deadline = min(deadline, time.monotonic() + SHORT_GRACE)
             late = time.monotonic() > deadline
-            for pid in alive:
-                if late or pid not in asked:
+            if late or asked.isdisjoint(alive):  # what a process starts after its SIGTERM is its tidying up
+                for pid in alive:
                     asked.add(pid)
                     with suppress(ProcessLookupError, PermissionError):
                         os.kill(pid, signal.SIGKILL if late else signal.SIGTERM)
             if time.monotonic() > deadline + GRACE and self.status is not None:
                 return  # what is left belongs to another user, or is stuck in the kernel
-            self.wait([], 0.02)
+            # A runner that dies meanwhile takes the rest of a long grace with it.
+            if self.wait([self.channel.fileno()] * (grace > SHORT_GRACE), 0.02) and not self.channel.recv(4):
+                grace, deadline = SHORT_GRACE, min(deadline, time.monotonic() + SHORT_GRACE)
 
     def survivors(self) -> list[int]:
         """Every live process that the job started, but for the spared and their descendants."""

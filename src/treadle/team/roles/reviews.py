@@ -1,22 +1,19 @@
 """A role review: advice that is kept in the state folder until a person applies or rejects it."""
 
-import os
-import shutil
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 import msgspec
-import yaml
 from msgspec import Struct
 
-from treadle.formats.editing import edit_yaml
-from treadle.journal.home import home, make_home
+from treadle.journal.home import make_home
 from treadle.plan.digest import digest, file_digest
 from treadle.plan.errors import Problem, Refused, some, suggest
 from treadle.plan.usage import Usage
-from treadle.team.roles import advice, role_file
-from treadle.team.roles.advice import LISTS, Item
+from treadle.process.files import replace_durably
+from treadle.team.roles import advice
+from treadle.team.roles.advice import Item
 from treadle.team.roles.evidence import Evidence
 
 
@@ -110,32 +107,7 @@ def stored(root: Path) -> list[RoleReview]:
 
 
 def write(path: Path, data: bytes) -> None:
-    """A kill leaves the old file or the new one. A link stays a link, and the mode is kept."""
+    """A link stays a link."""
     path = path.resolve()
     path.parent.mkdir(parents=True, exist_ok=True)
-    new = path.with_name(f".{path.name}.{os.urandom(4).hex()}")
-    new.write_bytes(data)
-    if path.exists():
-        shutil.copymode(path, new)
-    new.rename(path)
-
-
-def _folder(root: Path) -> Path:
-    return home() / "projects" / digest(os.fsencode(root)) / "role-reviews"
-
-
-def _edited(root: Path, items: list[Item]) -> dict[str, str]:
-    texts: dict[str, str] = {}
-    for item in items:
-        path = role_file(item.role)
-        text = texts.get(path) or (root / path).read_bytes().decode()
-        change = {"append": item.new, "remove": item.old} if item.field in LISTS else {"put": item.new}
-        try:
-            texts[path] = edit_yaml(text, item.field.split("."), **change)
-        except ValueError as error:
-            raise Refused(Problem(str(error), f"make the change {item.id} by hand", path)) from None
-    for path in {role_file(item.role) for item in items if item.field == "allowed_paths"}:
-        if not yaml.load(texts[path], yaml.BaseLoader)["allowed_paths"]:
-            cause = "without its last path, the role could change every file"
-            raise Refused(Problem(cause, "keep a path, or select one to add", path))
-    return texts
+    replace_durably(path, data)
