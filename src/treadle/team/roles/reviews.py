@@ -111,3 +111,24 @@ def write(path: Path, data: bytes) -> None:
     path = path.resolve()
     path.parent.mkdir(parents=True, exist_ok=True)
     replace_durably(path, data)
+
+
+def _folder(root: Path) -> Path:
+    return home() / "projects" / digest(os.fsencode(root)) / "role-reviews"
+
+
+def _edited(root: Path, items: list[Item]) -> dict[str, str]:
+    texts: dict[str, str] = {}
+    for item in items:
+        path = role_file(item.role)
+        text = texts.get(path) or (root / path).read_bytes().decode()
+        change = {"append": item.new, "remove": item.old} if item.field in LISTS else {"put": item.new}
+        try:
+            texts[path] = edit_yaml(text, item.field.split("."), **change)
+        except ValueError as error:
+            raise Refused(Problem(str(error), f"make the change {item.id} by hand", path)) from None
+    for path in {role_file(item.role) for item in items if item.field == "allowed_paths"}:
+        if not yaml.load(texts[path], yaml.BaseLoader)["allowed_paths"]:
+            cause = "without its last path, the role could change every file"
+            raise Refused(Problem(cause, "keep a path, or select one to add", path))
+    return texts
