@@ -3,6 +3,8 @@
 import fnmatch
 import os
 import random
+import subprocess
+import sys
 import time
 
 import pytest
@@ -520,3 +522,21 @@ def test_the_completion_report(message, passes, bad):
 def test_the_failure_report():
     text = "Feature evidence:\n- a\n\n- b: ok\nEvidence report: notes/x.md\nProse.\n- no evidence"
     assert read_failure_report(text) == {"feature_evidence": ["a", "b: ok"], "evidence_report": "notes/x.md"}
+
+
+def test_a_folder_of_slices_is_loaded_without_the_other_formats(project):
+    project.step("10-a", allowed_paths=["src/**"], verify="make test")
+    code = "import sys, treadle; treadle.load('plan'); print(*sys.modules)"
+    loaded = subprocess.check_output(
+        [sys.executable, "-c", code], cwd=project.root, env=project.env, text=True
+    )
+    formats = {name.split(".")[2] for name in loaded.split() if name.startswith("treadle.formats.")}
+    assert "slice" in formats
+    assert not formats & {"packets", "pipelines", "lists", "roles", "workers", "stacks", "model_policy"}
+
+
+@pytest.mark.parametrize(("around", "refused"), [(31, False), (32, True)])
+def test_an_alias_adds_its_levels_to_those_around_it(here, around, refused):
+    inner, outer = "[" * 32 + "]" * 32, "[" * around + "*a" + "]" * around
+    here.write("plan/01_a.prompt.md", f"---\nx: &a {inner}\ny: {outer}\n---\nWork.\n")
+    assert ("more than 64 levels" in refusal()) == refused

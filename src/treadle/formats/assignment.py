@@ -5,8 +5,8 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from treadle.formats import antigravity, runtimes
-from treadle.formats.files import Document, Files
+from treadle.formats import runtimes
+from treadle.formats.files import Document, Files, read_document
 from treadle.formats.load import load_plan
 from treadle.formats.schema import Invalid
 from treadle.formats.settings import agent_spec
@@ -20,23 +20,12 @@ from treadle.plan.nodes import Node
 from treadle.plan.task import Task
 
 
-class _Snapshot(Files):
-    """The task's file as it was when it was assigned."""
-
-    def __init__(self, text: str) -> None:
-        super().__init__()
-        self._text = text
-
-    def text(self, path: Path) -> str:
-        return self._text
-
-
 def bare_plan(task: TaskStatus, text: str, options: dict[str, object]) -> tuple[Plan, list[Problem]]:
-    """The task by itself, under the project's settings."""
-    root, files = Path(task.project), _Snapshot(text)
+    """The task by itself, under the project's settings. `text` is its file as it was when it was assigned."""
+    root, files = Path(task.project), Files()
     source = root / task.source
     try:
-        document = files.document(source)
+        document = read_document(files.reader(source), text, aliases=False)
     except Invalid:
         raise Refused(*files.problems) from None
     order = Task(task.id, document.body)
@@ -66,10 +55,9 @@ def task_plan(roster: Roster, task: TaskStatus, text: str, feedback: str = "") -
     options |= {"model": settings.get("model")} if ":" not in runtime else {}
     plan, problems = bare_plan(task._replace(worktree=str(worktree)), text, options)
     step, paths = plan.steps[0], worker.paths
-    agent = runtimes.configured(files, step.agent, settings, roster.root)
     step = replace(
         step,
-        agent=antigravity.with_options(files, agent, settings),
+        agent=runtimes.configured(files, step.agent, settings, roster.root),
         preamble=(_briefing(roster, task), *step.preamble, *filter(None, [feedback])),
         cwd=os.path.relpath(roster.folder(task.worker), worktree) if step.cwd == "." else step.cwd,
         scope=Scope(
@@ -102,8 +90,9 @@ def _keys(document: Document, folder: Path) -> dict[str, object]:
         )
     for holder in filter(None, (front, front.get("engine"), front.get("agent"))):
         if (images := holder.get("images")) and isinstance(images.value, list):
-            for image in (image for image in images.value if isinstance(image.value, str)):
-                image.value = str(folder / os.path.expanduser(str(image.value)))
+            for image in images.value:
+                if isinstance(image.value, str):
+                    image.value = str(folder / os.path.expanduser(image.value))
     return {key: node for key, node in front.value.items() if key not in ("id", "depends_on")}
 
 

@@ -1,17 +1,17 @@
 """The `agent_control` and `execution` blocks, which packets and slices share."""
 
 from collections.abc import Mapping
-from typing import Any, Literal
+from typing import Literal
 
 from msgspec import Struct
 from msgspec.structs import replace
 
 from treadle.formats import verify
 from treadle.formats.amounts import Count
-from treadle.formats.schema import Reader
+from treadle.formats.files import Document
 from treadle.plan.clauses import Clause, Command, PathClause
-from treadle.plan.model import Control
-from treadle.plan.recovery import Recovery, Repair
+from treadle.plan.model import Control, Step
+from treadle.plan.recovery import Repair
 
 
 class AgentControl(Struct, frozen=True):
@@ -45,18 +45,15 @@ class Execution(Struct, frozen=True):
         if (self.completion == "agent_owned") != (self.incomplete == "repeat"):
             raise ValueError("'agent_owned' goes with 'incomplete: repeat', and 'verifier_owned' with 'fail'")
 
-    def habits(
-        self, recovery: Recovery, checks: tuple[Clause, ...], reader: Reader, line: int
-    ) -> dict[str, Any]:
+    def applied(self, step: Step, checks: tuple[Clause, ...], document: Document) -> Step:
         """Where the agent owns completion, unmet checks are repaired many times, and make up for no error."""
         if self.completion != "agent_owned":
-            return {"recovery": recovery}
+            return step
         if any(isinstance(check, Command) for check in checks):
-            reader.problem(
-                line, "with 'agent_owned', 'verify' may have no commands", kind="agent_owned_verify_commands"
-            )
+            cause = "with 'agent_owned', 'verify' may have no commands"
+            document.problem("verify", cause, kind="agent_owned_verify_commands")
         if not any(isinstance(check, PathClause) for check in checks):
             cause = "with 'agent_owned', 'verify' needs a clause that looks at a file"
-            reader.problem(line, cause, kind="agent_owned_structural_evidence_required")
-        repair = Repair(True, self.max_iterations - 1, True, False, False)
-        return {"recovery": replace(recovery, repair=repair), "overridable": False, "verify_first": None}
+            document.problem("verify", cause, kind="agent_owned_structural_evidence_required")
+        recovery = replace(step.recovery, repair=Repair(True, self.max_iterations - 1, True, False, False))
+        return replace(step, recovery=recovery, overridable=False, verify_first=None)

@@ -1,68 +1,64 @@
-"""A folder of numbered slices, and loose work orders: the two ways in which slices make a plan."""
+"""The ways in which slices make a plan: a numbered folder, loose work orders, and a program's tasks."""
 
 from collections.abc import Sequence
-from itertools import chain, count
+from itertools import chain, count, filterfalse
+from operator import attrgetter
 from pathlib import Path
 
 from msgspec.structs import replace
 
+from treadle.formats.files import MAX_STEPS, Document
 from treadle.formats.names import Name, plan_files, read_name
 from treadle.formats.slice import Slice, Slicer
-from treadle.plan.errors import some, suggest
+from treadle.plan.errors import some
 from treadle.plan.model import Step
+from treadle.plan.nodes import Node
+from treadle.plan.task import Task
 
-MAX_STEPS = 10_000
-#: Each hint about an unknown id compares it with all the others.
-MAX_HINTS = 20
 #: What an editor may have saved a step as.
 _NEAR_MISSES = (".txt", ".markdown", ".mdx")
 _LISTS = ("tasks.md", "prd.json", "tasks.json", "tasks/tasks.json")
 
 
 def folder_steps(slicer: Slicer, folder: Path) -> list[Step]:
-    reader = slicer.files.reader(folder)
+    project, reader = slicer.project, slicer.project.files.reader(folder)
     names = [read_name(path) for path in plan_files(folder)]
-    numbered = sorted((name for name in names if name.order), key=lambda name: name.order or ())
+    numbered = sorted([name for name in names if name.order], key=attrgetter("order"))
     if ignored := [name.path.name for name in names if not name.order]:
         reader.warn(0, f"ignored, since a step's name starts with a number: {some(ignored)}")
     if misnamed := [path.name for path in plan_files(folder, _NEAR_MISSES) if read_name(path).order]:
         reader.warn(0, f"ignored, since a step's name ends in .md or .pg: {some(misnamed)}")
-    include = slicer.flags.include_specification
-    include = slicer.config.include_specification if include is None else include
+    include = project.flags.include_specification
+    include = project.config.include_specification if include is None else include
     if not any(include or not name.specification for name in numbered):
         others = f"; to run {some(ignored, 3)} as work orders, name the files" if ignored else ""
         if lists := [path for name in _LISTS if (path := folder / name).is_file()]:
-            others = f"; to run its task list, name that: {slicer.files.reader(lists[0]).file}"
+            others = f"; to run its task list, name that: {project.files.reader(lists[0]).file}"
         reader.problem(0, "the folder has no steps", f"a step is a file named like 10-add-login.md{others}")
     slices = _read_all(slicer, numbered, folder)
     _refuse_notes(slices)
-    check_ids(slices, complete=len(slices) == len(numbered))
+    _check_ids(slicer, slices, complete=len(slices) == len(numbered))
 
     shared = [_as_context(one) for one in slices if one.name.specification]
-    steps = []
-    for one in slices:
-        context = (
-            ("# Shared Context", *shared, "# Active Prompt") if shared and not one.name.specification else ()
-        )
-        step = slicer.step(one, context=(*context, one.role.policy() if one.role else ""))
-        implements = (
-            one.keys.type or one.name.type or "implement"
-        ) == "implement" and not one.name.specification
-        must_change = implements and step.report != "gate"
-        step = replace(
-            step,
-            shared=one.keys.context_mode != "fresh",
-            report="gate" if step.report == "gate" else "required",
-            allow_empty=not must_change if one.keys.allow_empty is None else one.keys.allow_empty,
-            skip="a specification" if one.name.specification and not include else None,
-        )
-        steps.append(step)
-    return steps
+    context = ("# Shared Context", *shared, "# Active Prompt") if shared else ()
+    return [_in_folder(slicer, one, context, include) for one in slices]
+
+
+def _in_folder(slicer: Slicer, one: Slice, context: tuple[str, ...], include_specification: bool) -> Step:
+    keys, specification = one.keys, one.name.specification
+    must_change = one.type == "implement" and not specification and not keys.gate_outcome
+    return replace(
+        slicer.step(one, (() if specification else context) + _policy(one)),
+        skip="a specification" if specification and not include_specification else None,
+        shared=keys.context_mode != "fresh",
+        report="gate" if keys.gate_outcome else "required",
+        allow_empty=not must_change if keys.allow_empty is None else keys.allow_empty,
+    )
 
 
 def work_orders(slicer: Slicer, paths: Sequence[Path]) -> list[Step]:
     """Each is independent, unless they share a conversation."""
-    together = slicer.flags.shared_context
+    together = slicer.project.flags.shared_context
     names = [read_name(path) for path in (sorted(paths) if together else paths)]
     steps: dict[str, Step] = {}
     for one in _read_all(slicer, names, paths[0].parent):
@@ -77,11 +73,28 @@ def work_orders(slicer: Slicer, paths: Sequence[Path]) -> list[Step]:
     return list(steps.values())
 
 
+def task_steps(slicer: Slicer, tasks: Sequence[Task]) -> list[Step]:
+    project, slices = slicer.project, []
+    for task in tasks:
+        keys = {"id": task.id, **task.keys}
+        document = Document(project.files.reader(f"task {task.id}"), Node.of(keys), ascii(keys), task.text, 0)
+        path = Path(project.root, f"{task.id}.md")
+        slices.append(slicer.slice(Name(path, path.stem, None, task.id), document))
+    _check_ids(slicer, slices, complete=True)
+    return [slicer.step(one, _policy(one)) for one in slices]
+
+
+def _policy(one: Slice) -> tuple[str, ...]:
+    return (one.role.policy(),) if one.role else ()
+
+
 def _read_all(slicer: Slicer, names: list[Name], folder: Path) -> list[Slice]:
     if len(names) > MAX_STEPS:
-        slicer.files.reader(folder).problem(0, f"{len(names):,} steps are over the limit of {MAX_STEPS:,}")
+        cause = f"{len(names):,} steps are over the limit of {MAX_STEPS:,}"
+        slicer.project.files.reader(folder).problem(0, cause)
         return []
-    return [one for name in names if (one := slicer.read(name))]
+    documents = slicer.project.files.documents([name.path for name in names])
+    return [slicer.slice(name, found) for name, found in zip(names, documents, strict=True) if found]
 
 
 def _refuse_notes(slices: list[Slice]) -> None:
@@ -95,26 +108,21 @@ def _refuse_notes(slices: list[Slice]) -> None:
         )
 
 
-def check_ids(slices: list[Slice], complete: bool) -> None:
+def _check_ids(slicer: Slicer, slices: list[Slice], complete: bool) -> None:
     """Without `complete`, an unknown id may be that of a file which could not be read."""
     every = {one.id for one in slices}
     earlier: dict[str, Slice] = {}
-    misses = count()
     for one in slices:
-        for need in (need for need in one.keys.depends_on or () if need not in earlier):
+        for need in filterfalse(earlier.__contains__, one.keys.depends_on or ()):
             if need in every:
-                one.problem(
-                    "depends_on", f"it depends on {need!r}, which does not sort earlier", "renumber the files"
-                )
+                cause = f"it depends on {need!r}, which does not sort earlier"
+                one.document.problem("depends_on", cause, "renumber the files")
             elif complete:
-                hint = suggest(need, earlier) if next(misses) < MAX_HINTS else None
-                one.problem("depends_on", f"it depends on {need!r}, and no step has that id", hint)
-        if one.id in earlier:
-            one.problem("id", f"the id {one.id!r} is also that of {earlier[one.id].name.path.name}")
-        earlier.setdefault(one.id, one)
+                hint = slicer.project.files.nearest_id(need, earlier)
+                one.document.problem("depends_on", f"it depends on {need!r}, and no step has that id", hint)
+        if (first := earlier.setdefault(one.id, one)) is not one:
+            one.document.problem("id", f"the id {one.id!r} is also that of {first.name.path.name}")
 
 
 def _as_context(specification: Slice) -> str:
-    return "\n\n".join(
-        part for part in (specification.keys.semantics(), specification.document.body.strip()) if part
-    )
+    return "\n\n".join(filter(None, (specification.keys.semantics(), specification.document.body.strip())))

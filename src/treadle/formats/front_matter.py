@@ -24,6 +24,21 @@ from treadle.plan.model import Approval, Cost, Sandbox
 Strings = Annotated[tuple[str, ...], From(list[str])]
 ExpectedPaths = Annotated[tuple[str, ...], From(list[Annotated[str, From(str, concrete_path)]])]
 
+#: The keys that the agent is told of, with their headings.
+_TOLD = {
+    "id": "Task ID",
+    "type": "Task Type",
+    "role": "Role",
+    "depends_on": "Dependencies",
+    "context_mode": "Context Mode",
+    "acceptance_criteria": "Acceptance Criteria",
+    "allowed_paths": "Allowed Paths",
+    "forbidden_paths": "Forbidden Paths",
+    "protect": "Protected Paths",
+    "expected_paths": "Expected Paths",
+    "validation": "Validation",
+}
+
 
 class Engine(Struct, frozen=True):
     short: ClassVar = "name"
@@ -65,23 +80,10 @@ class FrontMatter(StepDefaults, frozen=True, kw_only=True):
 
     def semantics(self) -> str:
         """Empty where none of its keys is set."""
-        sections = {
-            "Task ID": self.id,
-            "Task Type": self.type,
-            "Role": self.role,
-            "Dependencies": self.depends_on,
-            "Context Mode": self.context_mode,
-            "Acceptance Criteria": self.acceptance_criteria,
-            "Allowed Paths": self.allowed_paths,
-            "Forbidden Paths": self.forbidden_paths,
-            "Protected Paths": self.protect,
-            "Expected Paths": self.expected_paths,
-            "Validation": self.validation,
-        }
-        parts = [
-            f"## {heading}\n\n"
-            + "\n".join(f"- {value}" for value in ([values] if isinstance(values, str) else values))
-            for heading, values in sections.items()
-            if values
-        ]
-        return "\n\n".join(["# Task Semantics (v3)", *parts]) if parts else ""
+        text = ""
+        for key, heading in _TOLD.items():
+            if values := getattr(self, key):
+                text += f"\n\n## {heading}\n\n- " + (
+                    values if isinstance(values, str) else "\n- ".join(values)
+                )
+        return text and f"# Task Semantics (v3){text}"

@@ -52,7 +52,9 @@ def _stages(records: dict[type[Struct], Schema]) -> Schema:
 def _schema(kind: Any, records: dict[type[Struct], Schema]) -> Schema:
     origin, args = get_origin(kind), get_args(kind)
     if kind == Verify:
-        clauses = {one.key: _or_empty(_schema(types.GenericAlias(tuple, one), records)) for one in KINDS}
+        clauses = {
+            key: _or_empty(_schema(types.GenericAlias(tuple, one), records)) for key, one in KINDS.items()
+        }
         return {"anyOf": [_schema(tuple[Command, ...], records), _object(clauses, closed=True)]}
     if origin is Annotated:  # only its own function knows what a `Custom` type takes
         return _schema(args[1].source, records) if isinstance(args[1], From) else {}

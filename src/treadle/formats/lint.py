@@ -13,26 +13,18 @@ PLACEHOLDER = "prompt_runner:placeholder"
 def lint(plan: Plan, problems: Iterable[Problem]) -> list[Finding]:
     """The loader's problems and findings, and those about each contract. Notes are for `doctor`."""
     ids = {step.source.name: step.id for step in plan.steps}
-    found = [
-        Finding(
-            p.kind or "invalid",
-            "error",
-            ids.get((p.file or "").rpartition("/")[2]),
-            p.file,
-            str(p._replace(file=None)),
-        )
-        for p in dict.fromkeys(problems)
-    ]
+    found = []
+    for p in dict.fromkeys(problems):
+        id = ids.get((p.file or "").rpartition("/")[2])
+        found.append(Finding(p.kind or "invalid", "error", id, p.file, str(p._replace(file=None))))
     found += plan.findings
     controls: set[str] = set()
     for step in (step for step in plan.steps if step.skip != "a specification"):
         flaws = list(_step_flaws(step))
         if step.control and repr(step.control) not in controls:
             controls.add(repr(step.control))
-            flaws += [
-                (k, s, f"completion_verify: {m}")
-                for k, s, m in _contract_flaws(step.control.completion, step)
-            ]
+            its = _contract_flaws(step.control.completion, step)
+            flaws += [(kind, severity, f"completion_verify: {text}") for kind, severity, text in its]
         found += (Finding(kind, severity, step.id, str(step.source), text) for kind, severity, text in flaws)
     return found
 
@@ -47,27 +39,19 @@ def _step_flaws(step: Step) -> Iterator[tuple[str, str, str]]:
 
 
 def _contract_flaws(checks: tuple[Clause, ...], step: Step) -> Iterator[tuple[str, str, str]]:
-    if checks and not any(isinstance(check, Command | Contains | Matches | Doc) for check in checks):
-        yield (
-            "contract_without_commands",
-            "warning",
-            "no check runs anything or reads any text, so little is proved",
-        )
+    kinds = set(map(type, checks))
+    if checks and kinds.isdisjoint((Command, Contains, Matches, Doc)):
+        text = "no check runs anything or reads any text, so little is proved"
+        yield "contract_without_commands", "warning", text
     if step.report != "none" or step.wiring:
         return  # the rest is about Prompt Runner's own idioms: elsewhere, a shell line is the usual check
     for check in checks:
         if isinstance(check, Command) and check not in step.project_checks:
             if check.run:
-                yield (
-                    "legacy_shell_command",
-                    "warning",
-                    f"{str(check)!r} is a shell line; 'exec' and 'args' need no shell",
-                )
+                text = f"{str(check)!r} is a shell line; 'exec' and 'args' need no shell"
+                yield "legacy_shell_command", "warning", text
             if not check.timeout_ms and not (check.run and re.search(r"(^|[;&|(\n])\s*timeout\s", check.run)):
-                yield (
-                    "verify_command_without_timeout",
-                    "warning",
-                    f"{str(check)!r} has no 'timeout_ms' of its own",
-                )
-    if any(isinstance(check, ChangedPathsOnly) for check in checks):
+                text = f"{str(check)!r} has no 'timeout_ms' of its own"
+                yield "verify_command_without_timeout", "warning", text
+    if ChangedPathsOnly in kinds:
         yield "changed_paths_only_vacuous", "warning", "'changed_paths_only' passes when nothing has changed"

@@ -16,7 +16,7 @@ from treadle.plan.nodes import Node
 
 _PREFIX = "PROMPTGRINDER_"
 _NOT_KEYS = ("HOME", "PLAIN", "HEADLESS")
-_OPEN_ENDED = ("RUNTIME_", "SCHEDULER_RUNTIME_CONCURRENCY_")
+_CONCURRENCY = "SCHEDULER_RUNTIME_CONCURRENCY_"
 
 
 def recovery_attempts(count: int) -> int:
@@ -119,22 +119,23 @@ def layers(files: Files, root: Path) -> list[list[tuple[Reader, Node | None]]]:
     paths = ([home / "templates/default.yaml", home / "config.yaml"], [root / ".ai/config.yaml"])
     return [
         *([(files.reader(path), files.yaml(path)) for path in level] for level in paths),
-        list(_variables(files)),
+        _variables(files),
     ]
 
 
 def levels(files: Files, root: Path) -> list[list[tuple[Reader, Settings]]]:
     """What each source sets, lowest first, at the user's level, the project's and the environment's."""
-    found = layers(files, root)
-    for reader, node in (source for level in found for source in level):
-        if (
-            (terminal := node and node.get("terminal"))
-            and (mode := terminal.get("mode"))
-            and mode.value == "dry-run"
-        ):
-            hint = "remove it, and use --dry-run to start nothing"
-            reader.problem(mode.line, "'terminal.mode: dry-run' is not supported", hint)
-    return [[(reader, reader.over(Settings(), node)) for reader, node in level if node] for level in found]
+    return [
+        [(reader, _read(reader, node)) for reader, node in level if node] for level in layers(files, root)
+    ]
+
+
+def _read(reader: Reader, node: Node) -> Settings:
+    settings = reader.over(Settings(), node)
+    if settings.terminal.mode == "dry-run":
+        hint = "remove it, and use --dry-run to start nothing"
+        reader.problem(node.line_of("terminal", "mode"), "'terminal.mode: dry-run' is not supported", hint)
+    return settings
 
 
 def merged(files: Files, root: Path) -> Settings:
@@ -145,30 +146,32 @@ def merged(files: Files, root: Path) -> Settings:
     return settings
 
 
-def _variables(files: Files) -> Iterator[tuple[Reader, Node | None]]:
-    for name, value in sorted(os.environ.items()):
-        key = name.removeprefix(_PREFIX)
-        if key != name and value and (agent := key.partition("SCHEDULER_RUNTIME_CONCURRENCY_")[2]):
-            yield files.reader(name), Node.of({"scheduler": {"runtime_concurrency": {agent.lower(): value}}})
-        if key != name and value and key.startswith("RUNTIME_"):
-            agent, _, option = key.lower().removeprefix("runtime_").partition("_")
-            way = option.replace("required_capabilities_", "required_capabilities.").split(".")
-            yield files.reader(name), _nested(["runtime", agent, *filter(None, way)], value)
-        if key == name or key in _NOT_KEYS or key.startswith(_OPEN_ENDED):
-            continue
-        paths = {"_".join(path).upper(): path for path in leaves(Settings)} | {"ENGINE": ("engine",)}
-        if key not in paths:
-            # Without the prefix that they share, which would make any two of them look alike.
-            hint = suggest(key, [*paths, *_NOT_KEYS]).replace("mean '", f"mean '{_PREFIX}")
-            files.reader(name).problem(0, "unknown variable", hint)
-        elif value:
-            yield files.reader(name), _nested(paths[key], value)
+def _variables(files: Files) -> list[tuple[Reader, Node | None]]:
+    found: list[tuple[Reader, Node | None]] = []
+    for name in sorted(name for name in os.environ if name.startswith(_PREFIX)):
+        reader, node = files.reader(name), Node(os.environ[name])
+        if (way := _way(reader, name.removeprefix(_PREFIX))) and node.value:
+            for key in reversed(way):
+                node = Node({key: node})
+            found.append((reader, node))
+    return found
 
 
-def _nested(path: Sequence[str], value: object) -> Node:
-    for part in reversed(path):
-        value = {part: value}
-    return Node.of(value)
+def _way(reader: Reader, name: str) -> Sequence[str]:
+    """To the key that a variable sets, if it sets any."""
+    if name.startswith(_CONCURRENCY):
+        agent = name.removeprefix(_CONCURRENCY).lower()
+        return ("scheduler", "runtime_concurrency", agent) if agent else ()
+    if name.startswith("RUNTIME_"):
+        agent, _, option = name.lower().removeprefix("runtime_").partition("_")
+        way = option.replace("required_capabilities_", "required_capabilities.").split(".")
+        return "runtime", agent, *filter(None, way)
+    ways = {"_".join(way).upper(): way for way in leaves(Settings)} | {"ENGINE": ("engine",)}
+    ways |= dict.fromkeys(_NOT_KEYS, ())
+    if name not in ways:
+        # Without the prefix that they share, which would make any two of them look alike.
+        reader.problem(0, "unknown variable", suggest(name, ways).replace("mean '", f"mean '{_PREFIX}"))
+    return ways.get(name, ())
 
 
 def leaves(kind: type[Struct]) -> Iterator[tuple[str, ...]]:

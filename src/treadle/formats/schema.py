@@ -13,34 +13,27 @@ A format declares its keys as a `Struct`, and this module does the rest:
 import types
 from collections.abc import Callable, Iterable
 from contextlib import suppress
-from functools import cache
-from typing import Annotated, Any, NamedTuple, TypeVar, Union, cast, get_args, get_origin, get_type_hints
+from functools import cache, cached_property, partial
+from itertools import filterfalse
+from typing import Annotated, Any, TypeVar, Union, get_args, get_origin
 
 from msgspec import Struct
-from msgspec.structs import replace
+from msgspec.structs import fields, replace
 
 from treadle.plan.errors import Problem, suggest
 from treadle.plan.nodes import Node
 
 S = TypeVar("S", bound=Struct)
-TRUTHS = {
-    "true": True,
-    "yes": True,
-    "on": True,
-    "1": True,
-    "false": False,
-    "no": False,
-    "off": False,
-    "0": False,
-}
+T = TypeVar("T")
+TRUTHS = dict.fromkeys(("true", "yes", "on", "1"), True) | dict.fromkeys(("false", "no", "off", "0"), False)
 
 
-class From(NamedTuple):
+class From(Struct, frozen=True):
     source: Any
     convert: Callable[[Any], Any] = tuple
 
 
-class Custom(NamedTuple):
+class Custom(Struct, frozen=True):
     """Marks a type that a function reads from its node."""
 
     read: "Callable[[Reader, Node, str], Any]"
@@ -50,13 +43,19 @@ class Invalid(Exception):
     """The value is of no use. Its problem has been reported."""
 
 
-class Reader:
+def unless_invalid(read: Callable[..., T], *arguments: object) -> T | None:
+    try:
+        return read(*arguments)
+    except Invalid:
+        return None
+
+
+class Reader(Struct, eq=False):
     """Reads the nodes of one file, adding to lists that several files share."""
 
-    def __init__(self, file: str | None, problems: list[Problem], warnings: list[Problem]) -> None:
-        self.file = file
-        self.problems = problems
-        self.warnings = warnings
+    file: str | None
+    problems: list[Problem]
+    warnings: list[Problem]
 
     def problem(self, line: int, cause: str, hint: str | None = None, kind: str | None = None) -> Invalid:
         self.problems.append(Problem(cause, hint, self.file, line or None, kind))
@@ -67,127 +66,37 @@ class Reader:
 
     def over(self, base: S, node: Node | None, name: str = "the file") -> S:
         """`base`, with the keys that `node` sets. Mappings merge, and a bad value is left out."""
-        with suppress(Invalid):
-            if node is not None and node.value is not None:
-                return cast(S, self.read(node, type(base), name, base))
-        return base
+        if node is None or node.value is None:
+            return base
+        return unless_invalid(_reading(type(base)), self, node, name, base) or base
 
-    def read(self, node: Node, kind: Any, name: str, base: Any = None) -> Any:
-        return _reading(kind)(self, node, name, base)
-
-    def _scalar(self, node: Node, kind: Any, name: str) -> Any:
-        text = node.value
-        if not isinstance(text, str):
-            hint = (
-                "put quotes around text that holds ': ', or starts with { or [" if text is not None else None
-            )
-            raise self._wrong(node, name, "a single value", hint)
-        if "\0" in text:
-            raise self.problem(node.line, f"{name} holds a NUL character")
-        if kind is bool:
-            if text.lower() not in TRUTHS:
-                raise self._wrong(node, name, "true or false")
-            return TRUTHS[text.lower()]
-        if kind is int:
-            if not (text.isascii() and text.isdigit() and len(text) < 19):
-                raise self._wrong(node, name, "a whole number, 0 or more")
-            return int(text)
-        if kind is not str and text not in get_args(kind):
-            raise self.problem(node.line, f"{name} cannot be {text!r}", suggest(text, get_args(kind)))
-        return text
-
-    def _list(self, node: Node, read: "_Read", name: str, or_one: bool) -> tuple[Any, ...]:
-        if node.value is None:
-            return ()
-        if not isinstance(node.value, list) and not or_one:
-            hint = f"write it as [{node.value}]" if isinstance(node.value, str) else None
-            raise self._wrong(node, name, "a list", hint)
-        items = node.value if isinstance(node.value, list) else [node]
-        return tuple(self._all(lambda item: read(self, item, name, None), items))
-
-    def _dict(self, node: Node, kinds: tuple[Any, ...], name: str, base: Any) -> dict[str, Any]:
-        if not isinstance(node.value, dict):
-            raise self._wrong(node, name, "a mapping")
-
-        def entry(pair: tuple[str, Node]) -> tuple[str, Any]:
-            key, item = pair
-            return self.read(Node(key, item.line), kinds[0], f"a key of {name}"), self.read(
-                item, kinds[1], repr(key)
-            )
-
-        return {**(base or {}), **dict(self._all(entry, list(node.value.items())))}
-
-    def _record(self, node: Node, kind: Any, name: str, base: Struct | None) -> Struct:
-        known = len(self.problems)
-        try:
-            return self._struct(node, kind, name, base)
-        finally:
-            if len(self.problems) > known and hasattr(kind, "finding"):
-                self.problems[known:] = [
-                    p._replace(kind=p.kind or kind.finding) for p in self.problems[known:]
-                ]
-
-    def _struct(self, node: Node, kind: type[Struct], name: str, base: Struct | None) -> Struct:
-        fields, required = _fields(kind)
-        entries = node.value
-        if isinstance(entries, str) and hasattr(kind, "short"):
-            entries = {kind.short: node}
-        if not isinstance(entries, dict):
-            hint = (
-                "a key's colon needs a space after it"
-                if isinstance(entries, str) and ":" in entries
-                else None
-            )
-            raise self._wrong(node, name, "a mapping of keys to values", hint)
-        known = len(self.problems)
-        values = {}
-        aliases = getattr(kind, "aliases", {})
-        for spelt, item in entries.items():
-            key = aliases.get(spelt, spelt)
-            if key != spelt and key in entries:
-                self.problem(item.line, f"{spelt!r} is another spelling of {key!r}", "keep one of them")
-            elif key in fields:
-                field, field_kind, read = fields[key]
-                if item.value is not None or _shape(field_kind) is list or field_kind is Any:
-                    label = name if item is node else repr(spelt)
-                    try:
-                        values[field] = read(self, item, label, getattr(base, field, None))
-                    except Invalid:
-                        continue
-            elif not getattr(kind, "tolerant", False):
-                self.problem(item.line, f"unknown key {spelt!r}", suggest(spelt, fields))
-            elif looks_misspelt(spelt, fields.keys() - entries.keys()):
-                self.warn(item.line, f"unknown key {spelt!r} is ignored", suggest(spelt, fields))
-        if base is not None:
-            return self._checked(node, name, lambda given: replace(base, **given), values)
-        if len(self.problems) > known:
-            raise Invalid
-        if missing := [key for key in required if key not in values]:
-            raise self.problem(node.line, f"{name} needs {' and '.join(map(repr, missing))}")
-        return self._checked(node, name, lambda given: kind(**given), values)
-
-    def _all(self, read: Callable[[Any], Any], items: list[Any]) -> list[Any]:
-        """Read every item, so that one bad item does not hide the next."""
-        values = []
-        for item in items:
-            with suppress(Invalid):
-                values.append(read(item))
-        if len(values) < len(items):
-            raise Invalid
-        return values
-
-    def _checked(self, node: Node, name: str, convert: Callable[[Any], S], value: Any) -> S:
-        try:
-            return convert(value)
-        except ValueError as error:
-            raise self.problem(node.line, f"{name}: {error.args[0]}", *error.args[1:2]) from None
-
-    def _wrong(self, node: Node, name: str, wanted: str, hint: str | None = None) -> Invalid:
-        shapes = {list: "a list", dict: "a mapping", type(None): "empty"}
-        found = shapes.get(type(node.value)) or repr(node.value)[:60]
-        return self.problem(node.line, f"{name} must be {wanted}, not {found}", hint)
+    def read(self, node: Node, kind: Any, name: str) -> Any:
+        """Raises `Invalid`."""
+        return _reading(kind)(self, node, name, None)
 
 
+@cache
+def keys_of(kind: type[Struct]) -> dict[str, Any]:
+    """Each key, with its type."""
+    hints: dict[str, Any] = {}
+    for ancestor in reversed(kind.__mro__):
+        hints |= getattr(ancestor, "__annotations__", {})
+    return dict(zip(kind.__struct_encode_fields__, map(hints.get, kind.__struct_fields__), strict=True))
+
+
+def only(node: Node | None, kind: type[Struct]) -> Node:
+    """The part of a mapping that `kind` has keys for."""
+    keys = keys_of(kind)
+    return Node({k: item for k, item in node.entries.items() if k in keys}, node.line) if node else Node({})
+
+
+def looks_misspelt(word: str, keys: Iterable[str]) -> bool:
+    import difflib
+
+    return bool(difflib.get_close_matches(word.lower(), keys, cutoff=0.8))
+
+
+#: It is given a node, what to call it in a message, and the value that a mapping is merged over.
 _Read = Callable[[Reader, Node, str, Any], Any]
 
 
@@ -198,47 +107,171 @@ def _reading(kind: Any) -> _Read:
     if origin is Annotated and isinstance(args[1], Custom):
         return lambda reader, node, name, _: args[1].read(reader, node, name)
     if origin is Annotated:
-        source, convert = _reading(args[1].source), args[1].convert
-        return lambda reader, node, name, base: reader._checked(
-            node, name, convert, source(reader, node, name, base)
-        )
+        return _converted(_reading(args[1].source), args[1].convert)
     if origin in (Union, types.UnionType):
-        options = [option for option in args if option is not type(None)]
-        first = _reading(options[0])
-        shapes = {_shape(option): _reading(option) for option in reversed(options)}
-        return lambda reader, node, name, base: shapes.get(type(node.value), first)(reader, node, name, base)
+        return _either([option for option in args if option is not type(None)])
     if origin in (tuple, list):
-        item = _reading(args[0])
-        return lambda reader, node, name, _: reader._list(node, item, name, or_one=origin is tuple)
+        return _list(_reading(args[0]), or_one=origin is tuple)
     if origin is dict:
-        return lambda reader, node, name, base: reader._dict(node, args, name, base)
+        return _mapping(*map(_reading, args))
     if kind is Any:
         return lambda _reader, node, _name, _base: node.plain()
     if _shape(kind) is dict:
-        return lambda reader, node, name, base: reader._record(node, kind, name, base)
-    return lambda reader, node, name, _: reader._scalar(node, kind, name)
+        return _Record(kind).read
+    return {str: _text, bool: _truth, int: _number}.get(kind) or partial(_choice, args)
 
 
-@cache
-def _fields(kind: type[Struct]) -> tuple[dict[str, tuple[str, Any, _Read]], list[str]]:
-    """Each key's field, type and way of reading, and the fields that have no default."""
-    import msgspec.structs
-
-    hints = get_type_hints(kind, include_extras=True)
-    infos = msgspec.structs.fields(kind)
-    fields = {info.encode_name: (info.name, hints[info.name], _reading(hints[info.name])) for info in infos}
-    return fields, [info.name for info in infos if info.required]
+def _text(reader: Reader, node: Node, name: str, _: object = None) -> str:
+    if not isinstance(text := node.value, str):
+        hint = None if text is None else "put quotes around text that holds ': ', or starts with { or ["
+        raise _wrong(reader, node, name, "a single value", hint)
+    if "\0" in text:
+        raise reader.problem(node.line, f"{name} holds a NUL character")
+    return text
 
 
-def looks_misspelt(word: str, keys: Iterable[str]) -> bool:
-    import difflib
+def _truth(reader: Reader, node: Node, name: str, _: object) -> bool:
+    if (word := _text(reader, node, name).lower()) not in TRUTHS:
+        raise _wrong(reader, node, name, "true or false")
+    return TRUTHS[word]
 
-    return bool(difflib.get_close_matches(word.lower(), keys, cutoff=0.8))
+
+def _number(reader: Reader, node: Node, name: str, _: object) -> int:
+    if not ((text := _text(reader, node, name)).isascii() and text.isdigit() and len(text) < 19):
+        raise _wrong(reader, node, name, "a whole number, 0 or more")
+    return int(text)
 
 
-@cache
-def keys_of(kind: type[Struct]) -> dict[str, Any]:
-    return {key: field_kind for key, (_, field_kind, _) in _fields(kind)[0].items()}
+def _choice(choices: tuple[str, ...], reader: Reader, node: Node, name: str, _: object) -> str:
+    if (text := _text(reader, node, name)) not in choices:
+        raise reader.problem(node.line, f"{name} cannot be {text!r}", suggest(text, choices))
+    return text
+
+
+def _converted(source: _Read, convert: Callable[[Any], Any]) -> _Read:
+    def read(reader: Reader, node: Node, name: str, base: Any) -> Any:
+        value = source(reader, node, name, base)
+        try:
+            return convert(value)
+        except ValueError as error:
+            raise _refused(reader, node, name, error) from None
+
+    return read
+
+
+def _either(options: list[Any]) -> _Read:
+    first = _reading(options[0])
+    if len(options) == 1:
+        return first
+    shapes = {_shape(option): _reading(option) for option in reversed(options)}
+    return lambda reader, node, name, base: shapes.get(type(node.value), first)(reader, node, name, base)
+
+
+def _list(read_item: _Read, or_one: bool) -> _Read:
+    def read(reader: Reader, node: Node, name: str, _: object) -> tuple[Any, ...]:
+        if not or_one and isinstance(node.value, (str, dict)):
+            hint = f"write it as [{node.value}]" if isinstance(node.value, str) else None
+            raise _wrong(reader, node, name, "a list", hint)
+        values, items = [], node.items
+        for item in items:
+            try:
+                values.append(read_item(reader, item, name, None))
+            except Invalid:  # one bad item must not hide the next
+                continue
+        if len(values) < len(items):
+            raise Invalid
+        return tuple(values)
+
+    return read
+
+
+def _mapping(read_key: _Read, read_item: _Read) -> _Read:
+    def read(reader: Reader, node: Node, name: str, base: dict[str, Any] | None) -> dict[str, Any]:
+        if not isinstance(node.value, dict):
+            raise _wrong(reader, node, name, "a mapping")
+        pairs = []
+        for text, item in node.value.items():
+            with suppress(Invalid):
+                key = read_key(reader, Node(text, item.line), f"a key of {name}", None)
+                pairs.append((key, read_item(reader, item, repr(text), None)))
+        if len(pairs) < len(node.value):
+            raise Invalid
+        return (base or {}) | dict(pairs)
+
+    return read
+
+
+class _Record:
+    """Reads one kind of Struct."""
+
+    def __init__(self, kind: Any) -> None:
+        self._kind, self._types = kind, keys_of(kind)
+        self._aliases: dict[str, str] = getattr(kind, "aliases", {})
+        self._short: str | None = getattr(kind, "short", None)
+        #: For each spelling that has been met: its field, its name, its reading, and whether it may be empty.
+        self._met: dict[str, tuple[str, str, _Read, bool]] = {}
+
+    def read(self, reader: Reader, node: Node, name: str, base: Struct | None) -> Any:
+        known = len(reader.problems)
+        try:
+            values = self._values(reader, node, name, base)
+            if base is not None:
+                return replace(base, **values)
+            if len(reader.problems) > known:
+                raise Invalid
+            if missing := [*filterfalse(values.__contains__, self._required)]:
+                raise reader.problem(node.line, f"{name} needs {' and '.join(map(repr, missing))}")
+            return self._kind(**values)
+        except ValueError as error:  # from its `__post_init__`
+            raise _refused(reader, node, name, error) from None
+        finally:
+            if len(reader.problems) > known and (kind := getattr(self._kind, "finding", None)):
+                reader.problems[known:] = [p._replace(kind=p.kind or kind) for p in reader.problems[known:]]
+
+    @cached_property
+    def _required(self) -> list[str]:
+        return [field.name for field in fields(self._kind) if field.required]
+
+    def _values(self, reader: Reader, node: Node, name: str, base: Struct | None) -> dict[str, Any]:
+        entries = {self._short: node} if self._short and isinstance(node.value, str) else node.value
+        if not isinstance(entries, dict):
+            hint = "a key's colon needs a space after it" if entries and ":" in entries else None
+            raise _wrong(reader, node, name, "a mapping of keys to values", hint)
+        values = {}
+        for spelt, item in entries.items():
+            if spelt in self._aliases and (key := self._aliases[spelt]) in entries:
+                reader.problem(item.line, f"{spelt!r} is another spelling of {key!r}", "keep one of them")
+            elif known := self._met.get(spelt) or self._meet(spelt):
+                field, label, read, may_be_empty = known
+                if item.value is None and not may_be_empty:
+                    continue
+                try:
+                    old = base and getattr(base, field)
+                    values[field] = read(reader, item, name if item is node else label, old)
+                except Invalid:
+                    continue
+            elif not getattr(self._kind, "tolerant", False):
+                reader.problem(item.line, f"unknown key {spelt!r}", suggest(spelt, self._types))
+            elif looks_misspelt(spelt, self._types.keys() - entries.keys()):
+                reader.warn(item.line, f"unknown key {spelt!r} is ignored", suggest(spelt, self._types))
+        return values
+
+    def _meet(self, spelt: str) -> tuple[str, str, _Read, bool] | None:
+        if (key := self._aliases.get(spelt, spelt)) not in self._types:
+            return None
+        field, kind = self._kind.__struct_fields__[list(self._types).index(key)], self._types[key]
+        self._met[spelt] = field, repr(spelt), _reading(kind), _shape(kind) is list or kind is Any
+        return self._met[spelt]
+
+
+def _refused(reader: Reader, node: Node, name: str, error: ValueError) -> Invalid:
+    return reader.problem(node.line, f"{name}: {error.args[0]}", *error.args[1:2])
+
+
+def _wrong(reader: Reader, node: Node, name: str, wanted: str, hint: str | None = None) -> Invalid:
+    shapes = {list: "a list", dict: "a mapping", type(None): "empty"}
+    found = shapes.get(type(node.value)) or repr(node.value)[:60]
+    return reader.problem(node.line, f"{name} must be {wanted}, not {found}", hint)
 
 
 def _shape(kind: Any) -> type:

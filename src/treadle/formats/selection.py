@@ -1,6 +1,9 @@
 """Which of a plan's steps a start runs, and in what order."""
 
 import heapq
+from collections import defaultdict
+from collections.abc import Sequence
+from typing import Protocol, TypeVar
 
 from msgspec.structs import replace
 
@@ -10,7 +13,17 @@ from treadle.plan.errors import Refused, suggest
 from treadle.plan.model import AFTER_THROUGH, Step, find_step
 
 
-def select(steps: list[Step], flags: Flags, files: Files) -> tuple[Step, ...]:
+class _Needing(Protocol):
+    @property
+    def id(self) -> str: ...
+    @property
+    def needs(self) -> Sequence[str] | None: ...
+
+
+N = TypeVar("N", bound=_Needing)
+
+
+def select(steps: Sequence[Step], flags: Flags, files: Files) -> Sequence[Step]:
     """All the steps, those that are left out with the reason."""
 
     def find(word: str, flag: str | None) -> Step | None:
@@ -21,7 +34,7 @@ def select(steps: list[Step], flags: Flags, files: Files) -> tuple[Step, ...]:
             return None
 
     if files.problems:
-        return tuple(steps)
+        return steps
     reasons: dict[str, str] = {}
     if flags.only:
         named = {step.id: step for word in flags.only if (step := find(word, None))}
@@ -29,7 +42,7 @@ def select(steps: list[Step], flags: Flags, files: Files) -> tuple[Step, ...]:
         turns = iter(named.values())
         ordered = [next(turns) if step.id in named else step for step in steps]
     else:
-        ordered = steps
+        ordered = list(steps)
         if flags.phase is not None:
             reasons = {step.id: f"not in phase {flags.phase}" for step in steps if step.phase != flags.phase}
             if len(reasons) == len(steps):
@@ -46,26 +59,29 @@ def select(steps: list[Step], flags: Flags, files: Files) -> tuple[Step, ...]:
         files.reader("--from").problem(0, cause)
     reasons = {step.id: "before --from" for step in ordered[:first]} | reasons
     reasons = {step.id: AFTER_THROUGH for step in ordered[last + 1 :]} | reasons
-    marked = (
-        replace(step, skip=reasons[step.id]) if step.id in reasons and not step.skip else step
-        for step in ordered
+    return in_order(
+        [replace(s, skip=reasons[s.id]) if s.id in reasons and not s.skip else s for s in ordered]
     )
-    return tuple(in_order(list(marked)))
 
 
-def in_order(steps: list[Step]) -> list[Step]:
+def in_order(steps: Sequence[N]) -> list[N]:
     """Again and again, the earliest step whose dependencies are placed. Those in a cycle are left out."""
-    at = {step.id: number for number, step in enumerate(steps)}
-    awaited = [{at[need] for need in step.needs or () if need in at} for step in steps]
-    followers: list[list[int]] = [[] for _ in steps]
-    for number, needs in enumerate(awaited):
-        for need in needs:
-            followers[need].append(number)
-    ready, placed = [number for number, needs in enumerate(awaited) if not needs], []
-    while ready:
-        placed.append(number := heapq.heappop(ready))
-        for follower in followers[number]:
-            awaited[follower].discard(number)
-            if not awaited[follower]:
-                heapq.heappush(ready, follower)
-    return [steps[number] for number in placed]
+    unplaced = {step.id for step in steps}
+    placed = []
+    awaited: dict[int, int] = {}
+    followers: defaultdict[str, list[int]] = defaultdict(list)
+    for at, step in enumerate(steps):
+        if lacking := unplaced.intersection(step.needs or ()):
+            awaited[at] = len(lacking)
+            for need in lacking:
+                followers[need].append(at)
+            continue
+        ready = [at]
+        while ready:
+            placed.append(one := steps[heapq.heappop(ready)])
+            unplaced.discard(one.id)
+            for follower in followers.pop(one.id, ()):
+                awaited[follower] -= 1
+                if not awaited[follower]:
+                    heapq.heappush(ready, follower)
+    return placed

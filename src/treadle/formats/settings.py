@@ -14,10 +14,10 @@ from treadle.formats import promptgrinder
 from treadle.formats.amounts import Count, Dollars, Tokens
 from treadle.formats.control import AgentControl, Execution
 from treadle.formats.files import Files
-from treadle.formats.schema import From, Reader, keys_of, looks_misspelt
+from treadle.formats.schema import From, Reader, looks_misspelt
 from treadle.formats.values import Duration, InsidePath, Message, Pattern, PositiveDuration
 from treadle.formats.verify import Verify
-from treadle.plan.detail import LogMode, ToolOutput
+from treadle.plan.detail import Detail, LogMode, ToolOutput
 from treadle.plan.errors import suggest
 from treadle.plan.model import AgentSpec, Approval, Furnishing, Sandbox
 from treadle.plan.nodes import Node
@@ -98,6 +98,10 @@ class Config(StepDefaults, frozen=True, kw_only=True):
     scheduler: promptgrinder.Scheduler = promptgrinder.Scheduler()
 
     @property
+    def usual_agent(self) -> AgentSpec | None:
+        return self.agent and replace(self.agent, model=self.model or self.agent.model)
+
+    @property
     def furnishing(self) -> Furnishing:
         return Furnishing(self.copy, self.setup, self.check_timeout)
 
@@ -111,6 +115,9 @@ class DetailKeys(Struct, frozen=True, kw_only=True):
     diff: Literal["none", "stat", "full"] | None = None
     log_meta: Literal["none", "full"] | None = None
     events_mode: Literal["compact", "full", "off"] | None = None
+
+    def over(self, detail: Detail) -> Detail:
+        return detail._replace(**{key: value for key in Detail._fields if (value := getattr(self, key))})
 
 
 class Flags(DetailKeys, frozen=True, kw_only=True):
@@ -157,14 +164,17 @@ class Flags(DetailKeys, frozen=True, kw_only=True):
     max_time: PositiveDuration | None = None
 
 
+def flag_of(key: str) -> str:
+    return "--" + ("from" if key == "from_step" else key.replace("_", "-"))
+
+
 def read_flags(files: Files, options: Mapping[str, object]) -> Flags:
     flags = Flags()
     for key, value in options.items():
         if key == "agent" and not isinstance(value, str):
             flags = replace(flags, agent=AgentSpec(type(value).__name__, instance=value))
-            continue
-        label = "--" + key.removesuffix("_step").replace("_", "-")
-        flags = files.reader(label).over(flags, Node.of({key: value}))
+        else:
+            flags = files.reader(flag_of(key)).over(flags, Node.of({key: value}))
     return flags
 
 
@@ -176,7 +186,9 @@ def read_config(files: Files, root: Path, folder: bool | None) -> Config:
     """`folder` picks among PromptGrinder's settings for slices. With `None`, those are not read."""
     config = Config()
     for reader, node in config_layers(files, root, folder):
-        config = _over(config, reader, node)
+        if node and (agent := node.get("agent")) and agent.value:
+            config = replace(config, model=None)  # one that was set for another agent does not carry over
+        config = reader.over(config, node)
     return config
 
 
@@ -191,13 +203,6 @@ def config_layers(files: Files, root: Path, folder: bool | None) -> Iterator[tup
         if (misnamed := ours / "config.yml").exists():
             files.reader(misnamed).problem(0, "this file is not read", "rename it to config.yaml")
         yield files.reader(ours / "config.yaml"), files.yaml(ours / "config.yaml")
-    for key in keys_of(Config):
+    for key in Config.__struct_fields__:
         if value := os.environ.get(name := f"TREADLE_{key.upper()}"):
             yield files.reader(name), Node.of({key: value})
-
-
-def _over(config: Config, reader: Reader, node: Node | None) -> Config:
-    # A model that was set for another agent does not carry over.
-    if node and (agent := node.get("agent")) and agent.value:
-        config = replace(config, model=None)
-    return reader.over(config, node)

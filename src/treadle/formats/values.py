@@ -1,17 +1,18 @@
 """The kinds of value that several formats share. Each raises `ValueError(cause, hint)`."""
 
 import re
-import unicodedata
 from typing import Annotated, TypeVar
 
 from treadle.formats.schema import From
 
 T = TypeVar("T")
 _SECONDS = {"ms": 0.001, "s": 1, "m": 60, "h": 3600, "d": 86400}
-_SECRET = re.compile(
-    r"-----BEGIN [A-Z ]*PRIVATE KEY|\bsk-[\w-]{8,}|\bkey\s*[:=]\s*(?=\S{0,100}\d)\S{12,}"
-    r"|([_-]key|api ?key|token|password|secret)\s*[:=]\s*[^\s:]",
-    re.IGNORECASE,
+#: Each kind of secret, by a sign that few texts have. A search is slow, so it is made only in those.
+_SECRETS = (
+    ("-----", r"(?i)-----BEGIN [A-Z ]*PRIVATE KEY"),
+    ("sk-", r"(?i)\bsk-[\w-]{8,}"),
+    ("key", r"(?i)\bkey\s*[:=]\s*(?=\S{0,100}\d)\S{12,}|([_-]|api ?)key\s*[:=]\s*[^\s:]"),
+    *((word, rf"(?i){word}\s*[:=]\s*[^\s:]") for word in ("token", "password", "secret")),
 )
 
 
@@ -33,6 +34,8 @@ def positive_duration(text: str) -> float:
 
 def slug(text: str) -> str:
     if len(text) > 100 or not re.fullmatch(r"[a-z0-9]+(-[a-z0-9]+)*", text):
+        import unicodedata
+
         letters = re.sub("[\u0300-\u036f]", "", unicodedata.normalize("NFKD", text.lower()))
         near = re.sub(r"[^a-z0-9]+", "-", letters)[:100].strip("-")
         cause = f"{text[:120]!r} is not a slug (a-z, 0-9 and single hyphens, at most 100)"
@@ -40,13 +43,24 @@ def slug(text: str) -> str:
     return text
 
 
-def without_secret(text: str) -> str:
-    if not text.strip():
+def filled(text: str) -> str:
+    if not (stripped := text.strip()):
         raise ValueError("it is blank")
-    if _SECRET.search(text):
-        raise ValueError(
-            "this looks like a secret, and would be sent to the agent", "pass it in the environment"
-        )
+    return stripped
+
+
+def without_secret(text: str) -> str:
+    lower = filled(text).lower()
+    for sign, secret in _SECRETS:
+        if sign in lower and re.search(secret, text):
+            hint = "pass it in the environment"
+            raise ValueError("this looks like a secret, and would be sent to the agent", hint)
+    return text
+
+
+def with_slashes(text: str) -> str:
+    if "\\" in text:
+        raise ValueError(f"{text!r} has a backslash", f"did you mean {text.replace(chr(92), '/')!r}?")
     return text
 
 
@@ -56,11 +70,9 @@ def inside_path(text: str) -> str:
         raise ValueError(f"{text!r} is absolute", "paths start at the repository's root")
     if text.startswith(("“", "”", "‘", "’", "„")):
         raise ValueError(f"{text!r} is in curly quotes, which YAML keeps", "use straight quotes")
-    if "\\" in text:
-        raise ValueError(f"{text!r} has a backslash", f"did you mean {text.replace(chr(92), '/')!r}?")
-    if ".." in text.split("/"):
+    if ".." in (parts := with_slashes(text).split("/")):
         raise ValueError(f"{text!r} may leave the repository by '..'")
-    return "/".join(part for part in text.split("/") if part not in (".", "")) or "."
+    return "/".join([part for part in parts if part not in (".", "")]) or "."
 
 
 def pattern(text: str) -> str:
@@ -68,7 +80,8 @@ def pattern(text: str) -> str:
     if text.endswith("/") or path == ".":
         better = "**" if path == "." else f"{path}/**"
         raise ValueError(f"{text!r} names a folder, and would match no file", f"did you mean {better!r}?")
-    if text.startswith("!") or any("," in part.partition("{")[2] for part in text.split("}")[:-1]):
+    braces = "{" in text and any("," in part.partition("{")[2] for part in text.split("}")[:-1])
+    if braces or text.startswith("!"):
         raise ValueError(
             f"{text!r}: patterns have no negation or braces", "list each pattern; forbid what is excepted"
         )
@@ -76,7 +89,7 @@ def pattern(text: str) -> str:
 
 
 def concrete_path(text: str) -> str:
-    if re.search(r"[*?]", text):
+    if "*" in text or "?" in text:
         raise ValueError(f"{text!r} is a pattern, not a path")
     return pattern(text)
 

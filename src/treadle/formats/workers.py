@@ -3,7 +3,6 @@
 import os
 import re
 from collections.abc import Mapping
-from contextlib import suppress
 from pathlib import Path
 from typing import Annotated, Literal, NamedTuple
 
@@ -12,9 +11,9 @@ from msgspec.structs import replace
 
 from treadle.formats import runtimes
 from treadle.formats.files import Files
-from treadle.formats.schema import From, Invalid
+from treadle.formats.schema import From, unless_invalid
 from treadle.formats.settings import agent_spec
-from treadle.formats.values import Patterns, slug
+from treadle.formats.values import Patterns, filled, slug, with_slashes
 from treadle.git.locate import find_root
 from treadle.plan.errors import Problem, Refused, suggest
 from treadle.plan.nodes import Node
@@ -28,12 +27,6 @@ def name(text: str) -> str:
     return slug(text)
 
 
-def _filled(text: str) -> str:
-    if not text.strip():
-        raise ValueError("it is blank")
-    return text.strip()
-
-
 def _runtime(text: str) -> str:
     agent_spec(text)
     return text
@@ -45,15 +38,9 @@ def _prefix(text: str) -> str:
     return text
 
 
-def _folder(text: str) -> str:
-    if "\\" in text:
-        raise ValueError(f"{text!r} has a backslash", f"did you mean {text.replace(chr(92), '/')!r}?")
-    return _filled(text)
-
-
 _Name = Annotated[str, From(str, name)]
 _Runtime = Annotated[str, From(str, _runtime)]
-_Text = Annotated[str, From(str, _filled)]
+_Text = Annotated[str, From(str, filled)]
 
 
 class _Branch(Struct, frozen=True):
@@ -61,7 +48,7 @@ class _Branch(Struct, frozen=True):
 
 
 class _Worktree(Struct, frozen=True):
-    default: Annotated[str, From(str, _folder)]
+    default: Annotated[str, From(_Text, with_slashes)]
     require_clean: bool = False
 
 
@@ -119,22 +106,18 @@ class Roster(NamedTuple):
 
 def read_roster(root: Path) -> Roster:
     files, path = Files(), root / ROSTER
-    if node := files.yaml(path):
-        with suppress(Invalid):
-            keys: _File = files.reader(path).read(node, _File, "the file")
-            for name, worker in keys.workers.items():
-                if not worker.runtime:
-                    if not (default := runtimes.setting(root, "default")):
-                        hint = "name its agent, or set 'runtime.default' in .ai/config.yaml"
-                        raise files.reader(path).problem(
-                            node.line_of("workers", name), f"{name!r} needs 'runtime'", hint
-                        )
-                    default = files.reader("runtime.default").read(Node.of(default), _Runtime, "it")
-                    keys.workers[name] = replace(worker, runtime=default)
-            return Roster(root, keys.project, keys.workers, files.sources)
-    hint = (
-        "rename workers.yml"
-        if path.with_suffix(".yml").exists()
-        else "describe them there: treadle worker -h"
-    )
-    raise Refused(*files.problems or [Problem(f"there are no workers in {path}", hint)])
+    reader, node = files.reader(path), files.yaml(path)
+    if not node or not (keys := unless_invalid(reader.read, node, _File, "the file")):
+        misnamed = path.with_suffix(".yml").exists()
+        hint = "rename workers.yml" if misnamed else "describe them there: treadle worker -h"
+        raise Refused(*files.problems or [Problem(f"there are no workers in {path}", hint)])
+    if lacking := [name for name, worker in keys.workers.items() if not worker.runtime]:
+        if default := runtimes.setting(root, "default"):
+            default = unless_invalid(files.reader("runtime.default").read, Node.of(default), _Runtime, "it")
+        else:
+            hint = "name its agent, or set 'runtime.default' in .ai/config.yaml"
+            reader.problem(node.line_of("workers", lacking[0]), f"{lacking[0]!r} needs 'runtime'", hint)
+        if not default:
+            raise Refused(*files.problems)
+        keys.workers.update({name: replace(keys.workers[name], runtime=default) for name in lacking})
+    return Roster(root, keys.project, keys.workers, files.sources)

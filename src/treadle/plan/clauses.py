@@ -143,6 +143,7 @@ class RepoClean(Clause, frozen=True, kw_only=True):
         return f"{self.key}: {self.repo or '.'}{', and pushed' if self.pushed else ''}"
 
 
+#: In the order in which they run.
 KINDS: dict[str, type[Clause]] = {
     kind.key: kind
     for kind in (

@@ -1,18 +1,30 @@
 """YAML as a tree of nodes that know their lines.
 
 Scalars stay text until a reader says what it expects, so `01`, `no` and `1.10` survive. The tree is
-built from parser events, without recursion, so that depth and size are refused before they hurt.
+built from parser events, so that depth and size are refused before they hurt.
 """
 
 import re
 from collections.abc import Mapping
+from typing import Any
 
-import yaml
+from msgspec import Struct
+from yaml._yaml import CParser
+from yaml.error import MarkedYAMLError
+from yaml.events import (
+    AliasEvent,
+    MappingEndEvent,
+    NodeEvent,
+    ScalarEvent,
+    SequenceEndEvent,
+    SequenceStartEvent,
+)
 from yaml.reader import ReaderError
 
 MAX_DEPTH = 64
 MAX_NODES = 100_000
 _TOO_DEEP = f"nested more than {MAX_DEPTH} levels deep"
+_NULLS = frozenset(("", "~", "null", "Null", "NULL"))
 
 
 class BadYaml(Exception):
@@ -21,18 +33,12 @@ class BadYaml(Exception):
         self.cause, self.line, self.hint = cause, line, hint
 
 
-class Node:
-    __slots__ = ("bare", "depth", "line", "size", "value")
-
-    def __init__(
-        self, value: "str | list[Node] | dict[str, Node] | None", line: int = 0, bare: bool = True
-    ) -> None:
-        self.value = value
-        #: For the value of a key, the key's line.
-        self.line = line
-        #: A scalar without quotes, which may be a number or a truth value.
-        self.bare = bare
-        self.size = self.depth = 1
+class Node(Struct, eq=False, gc=False):  # an alias names only a finished node, so there are no cycles
+    value: "str | list[Node] | dict[str, Node] | None"
+    #: For the value of a key, the key's line.
+    line: int = 0
+    #: A scalar without quotes, which may be a number or a truth value.
+    bare: bool = True
 
     @classmethod
     def of(cls, value: object) -> "Node":
@@ -45,8 +51,22 @@ class Node:
             return cls([cls.of(item) for item in value])
         return cls(None if value is None else str(value).lower() if isinstance(value, bool) else str(value))
 
+    @property
+    def entries(self) -> "dict[str, Node]":
+        """Of a mapping. Anything else has none."""
+        return self.value if isinstance(self.value, dict) else {}
+
+    @property
+    def items(self) -> "list[Node]":
+        """Of a list. Anything else but an empty value stands for a list of one."""
+        return self.value if isinstance(self.value, list) else [] if self.value is None else [self]
+
     def get(self, key: str) -> "Node | None":
         return self.value.get(key) if isinstance(self.value, dict) else None
+
+    def under(self, key: str) -> "dict[str, Node]":
+        """The entries of the mapping at a key."""
+        return child.entries if (child := self.get(key)) else {}
 
     def line_of(self, *keys: str) -> int:
         """The line of a nested key, or of as much of the way there as exists."""
@@ -73,114 +93,119 @@ class Node:
         )
 
 
-class _Open:
-    """A list or a map that is being built."""
-
-    __slots__ = ("anchor", "key", "merges", "node", "wants_key")
-
-    def __init__(self, node: Node, anchor: str | None) -> None:
-        self.node = self.key = node
-        self.anchor = anchor
-        self.wants_key = isinstance(node.value, dict)
-        self.merges: list[Node] = []
-
-    def add(self, child: Node) -> None:
-        node, key, entries = self.node, self.key, self.node.value
-        node.size += child.size
-        if child.depth >= node.depth:
-            node.depth = child.depth + 1
-        if self.wants_key:
-            self.key, self.wants_key = child, False
-        elif isinstance(entries, list):
-            entries.append(child)
-        elif isinstance(entries, dict):
-            self.wants_key = True
-            if not isinstance(key.value, str):
-                raise BadYaml(
-                    "a key must be text", key.line, "put quotes around a value that starts with { or ["
-                )
-            if key.value == "<<" and key.bare:
-                self.merges += child.value if isinstance(child.value, list) else [child]
-            elif key.value in entries:
-                raise BadYaml(
-                    f"duplicate key {key.value!r}, first on line {entries[key.value].line}", key.line
-                )
-            else:
-                child.line = key.line
-                entries[key.value] = child
-
-    def close(self) -> Node:
-        for merged in self.merges:
-            if not isinstance(merged.value, dict) or not isinstance(self.node.value, dict):
-                raise BadYaml("only a mapping can be merged with <<", merged.line)
-            self.node.value = {**merged.value, **self.node.value}
-        return self.node
-
-
 def parse(text: str, *, aliases: bool, first_line: int = 1, foreign: bool = False) -> list[Node]:
     """The documents in a text. A `foreign` one is not a plan: it may be large, with any tag or key."""
-    max_nodes = MAX_NODES * (100 if foreign else 1)
-    documents: list[Node] = []
-    stack = [_Open(Node(documents), None)]
-    anchors: dict[str, Node] = {}
-    count = 0
     try:
-        for event in iter(yaml.CSafeLoader(text).get_event, None):
-            line = event.start_mark.line + first_line if event.start_mark else first_line
-            anchor = getattr(event, "anchor", None)
-            if anchor and not aliases:
-                raise BadYaml(
-                    "anchors and aliases are not allowed here", line, "quote a value that starts with * or &"
-                )
-            if isinstance(event, yaml.ScalarEvent):
-                null = not event.style and event.value in {"", "~", "null", "Null", "NULL"}
-                value = None if null and not stack[-1].wants_key else event.value
-                node = Node(value, line, not event.style and not event.tag)
-                if event.tag and event.tag.startswith("!") and not foreign:
-                    raise BadYaml(
-                        "YAML drops the ! at the start of this value", line, "put quotes around the value"
-                    )
-                count += 1
-            elif isinstance(event, yaml.AliasEvent):
-                if anchor not in anchors:
-                    raise BadYaml(
-                        f"*{anchor} names no finished anchor", line, "quote a value that starts with *"
-                    )
-                old = anchors[anchor]
-                node, anchor = Node(old.value, line, old.bare), None
-                node.size, node.depth = old.size, old.depth
-                count += old.size
-            elif isinstance(event, yaml.CollectionStartEvent):
-                stack.append(
-                    _Open(Node([] if isinstance(event, yaml.SequenceStartEvent) else {}, line), anchor)
-                )
-                count += 1
-                if len(stack) - 1 > MAX_DEPTH:
-                    raise BadYaml(_TOO_DEEP, line)
-                continue
-            elif isinstance(event, yaml.CollectionEndEvent):
-                anchor = stack[-1].anchor
-                node = stack.pop().close()
-            else:
-                continue
-            if count > max_nodes:
-                raise BadYaml(f"more than {max_nodes:,} YAML nodes, counting what aliases repeat", line)
-            if node.depth > MAX_DEPTH + 1:
-                raise BadYaml(_TOO_DEEP, line)
-            if anchor:
-                anchors[anchor] = node
-            if foreign and stack[-1].wants_key and not isinstance(node.value, str):
-                node = Node(str(node.plain()), line)
-            stack[-1].add(node)
-    except yaml.MarkedYAMLError as error:
+        return _Builder(text, aliases, first_line, foreign).documents()
+    except MarkedYAMLError as error:
         raise _explain(error, text, first_line) from None
     except ReaderError as error:
         line = first_line + text.encode().count(b"\n", 0, error.position)
         raise BadYaml(f"bad YAML: {str(error).splitlines()[0]}", line) from None
-    return documents
 
 
-def _explain(error: yaml.MarkedYAMLError, text: str, first_line: int) -> BadYaml:
+class _Builder:
+    """Each method is given a node's first event, and the number of lists and mappings around it."""
+
+    def __init__(self, text: str, aliases: bool, first_line: int, foreign: bool) -> None:
+        self._next = CParser(text).get_event
+        self._aliases, self._first_line, self._foreign = aliases, first_line, foreign
+        #: How many more nodes there may be.
+        self._room = self._limit = MAX_NODES * (100 if foreign else 1)
+        #: The greatest depth since the last anchor.
+        self._deepest = 0
+        #: Each with the number of its nodes, and of its levels.
+        self._anchors: dict[str, tuple[Node, int, int]] = {}
+
+    def documents(self) -> list[Node]:
+        documents = []
+        while event := self._next():
+            if isinstance(event, NodeEvent):
+                documents.append(self._node(event, 0))
+        return documents
+
+    def _node(self, event: Any, depth: int) -> Node:
+        line = event.start_mark.line + self._first_line
+        if event.anchor:
+            return self._anchored(event, line, depth)
+        self._room -= 1
+        if self._room < 0:
+            raise self._too_many(line)
+        if type(event) is ScalarEvent:
+            if event.tag and event.tag.startswith("!") and not self._foreign:
+                raise BadYaml(
+                    "YAML drops the ! at the start of this value", line, "put quotes around the value"
+                )
+            if event.style:
+                return Node(event.value, line, False)
+            return Node(None if event.value in _NULLS else event.value, line, not event.tag)
+        if depth >= self._deepest:
+            self._reach(depth + 1, line)
+        if type(event) is not SequenceStartEvent:
+            return Node(self._entries(depth + 1), line)
+        items = []
+        while type(event := self._next()) is not SequenceEndEvent:
+            items.append(self._node(event, depth + 1))
+        return Node(items, line)
+
+    def _entries(self, depth: int) -> dict[str, Node]:
+        entries: dict[str, Node] = {}
+        merges: list[Node] = []
+        while type(event := self._next()) is not MappingEndEvent:
+            key, item = self._node(event, depth), self._node(self._next(), depth)
+            name = event.value if type(event) is ScalarEvent else self._as_key(key)
+            if name == "<<" and key.bare:
+                merges += item.value if isinstance(item.value, list) else [item]
+            elif name in entries:
+                raise BadYaml(f"duplicate key {name!r}, first on line {entries[name].line}", key.line)
+            else:
+                item.line = key.line
+                entries[name] = item
+        for merged in merges:
+            if not isinstance(merged.value, dict):
+                raise BadYaml("only a mapping can be merged with <<", merged.line)
+            entries = merged.value | entries
+        return entries
+
+    def _as_key(self, key: Node) -> str:
+        if isinstance(key.value, str):
+            return key.value
+        if not self._foreign:
+            raise BadYaml("a key must be text", key.line, "put quotes around a value that starts with { or [")
+        return str(key.plain())
+
+    def _anchored(self, event: Any, line: int, depth: int) -> Node:
+        """An alias, or a node with an anchor."""
+        if not self._aliases:
+            hint = "quote a value that starts with * or &"
+            raise BadYaml("anchors and aliases are not allowed here", line, hint)
+        name, event.anchor = event.anchor, None
+        if type(event) is not AliasEvent:
+            room, deepest, self._deepest = self._room, self._deepest, depth
+            node = self._node(event, depth)
+            self._anchors[name] = node, room - self._room, self._deepest - depth
+            self._reach(deepest, line)
+            return node
+        if name not in self._anchors:
+            raise BadYaml(f"*{name} names no finished anchor", line, "quote a value that starts with *")
+        node, size, levels = self._anchors[name]
+        self._room -= size
+        if self._room < 0:
+            raise self._too_many(line)
+        self._reach(depth + levels, line)
+        return Node(node.value, line, node.bare)
+
+    def _reach(self, depth: int, line: int) -> None:
+        if depth > MAX_DEPTH:
+            raise BadYaml(_TOO_DEEP, line)
+        if depth > self._deepest:
+            self._deepest = depth
+
+    def _too_many(self, line: int) -> BadYaml:
+        return BadYaml(f"more than {self._limit:,} YAML nodes, counting what aliases repeat", line)
+
+
+def _explain(error: MarkedYAMLError, text: str, first_line: int) -> BadYaml:
     lines = text.splitlines() or [""]
     # An unclosed quote or bracket is noticed far from where it was opened.
     unclosed = error.context_mark and re.search("flow|quoted|simple key", error.context or "")

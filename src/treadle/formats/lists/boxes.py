@@ -6,7 +6,7 @@ from collections.abc import Callable
 from itertools import groupby
 
 from treadle.formats.lists.items import BadList, Item, TaskList, id_from, number_repeats, says_tests_first
-from treadle.formats.lists.markdown import Block, Line, joined, read_lines, split
+from treadle.formats.lists.markdown import Block, Line, Outline, joined
 
 _ID = r"T\d+[A-Za-z]?"
 _TASK = re.compile(rf"\**((?:{_ID}|TXXX)(?:/{_ID})*)\b[*:.]*\s*((?:\[[^\]]*\](?!\()\s*)*)(.*)")
@@ -25,17 +25,25 @@ _NEARLY_A_BOX = re.compile(r"\s*[-*+]\s*\[ *\](?![(\[])")
 _ONLY_CHECKS = re.compile(r"\[VERIFY\]|Verify acceptance criteria|Run quickstart\.md validation")
 
 
-def read_markdown(text: str) -> TaskList:
-    lines = read_lines(text)
-    blocks, outside = split(lines)
+def is_plain(outline: Outline) -> bool:
+    """Whether it is in neither tool's format."""
+    return not _is_spec_kit(outline.blocks) and not any(_section(block.first) for block in outline.blocks)
+
+
+def _is_spec_kit(blocks: list[Block]) -> bool:
     ids = [task[1] if (task := _TASK.match(block.words)) else "" for block in blocks]
     # Its ids count from T001. An item that starts with a ticket's number must not hide all the others.
-    if any(re.match(r"T0\d\d", id) for id in ids) or (ids and all(len(id) > 3 for id in ids)):
-        found = _spec_kit(blocks, outside)
-    elif any(_section(block.first) for block in blocks):
-        return _ralphex(lines)
-    else:
+    return any(re.match(r"T0\d\d", id) for id in ids) or (bool(ids) and all(len(id) > 3 for id in ids))
+
+
+def read_markdown(outline: Outline) -> TaskList:
+    lines, blocks, outside = outline
+    if is_plain(outline):
         found = _checklist(blocks, outside)
+    elif _is_spec_kit(blocks):
+        found = _spec_kit(blocks, outside)
+    else:
+        return _ralphex(lines)
     cause = "this is not a box, so it is not a step; a box is written '- [ ] '"
     found.warnings += [(line.at, cause) for line in lines if _NEARLY_A_BOX.match(line.live) and not line.box]
     return found

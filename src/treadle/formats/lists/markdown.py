@@ -1,20 +1,21 @@
 """Markdown as lines, headings and boxes. Code fences, comments and front matter hold none of those."""
 
 import re
-from collections.abc import Iterator
 from textwrap import dedent
 from typing import NamedTuple
+
+from msgspec import Struct
 
 from treadle.formats.lists.items import Mark
 
 _FRONT = re.compile(r"\ufeff?(\s*---[ \t]*[\r\n](?=\s*[\w-]+:).*?[\r\n]---[ \t]*(?=[\r\n]|\Z))?", re.DOTALL)
-_LINE = re.compile(r"([^\r\n]*)(?:\r\n?|\n|\Z)")
+_LINE = re.compile(r"([ \t\r\n]*[\r\n])|([^\r\n]*)(?:\r\n?|\n|\Z)")
 _FENCE = re.compile(r"\s*(?:[-*+] +)?(`{3,}+(?!.*`)|~{3,})")
 _HEADING = re.compile(r" {0,3}(#{1,6})\s+(.*)")
 _BOX = re.compile(r"\s*(?:[-*+]|\d+[.)])\s+\[([ \xa0xX~])\](?:\s+(.*)|$)")
 
 
-class Line(NamedTuple):
+class Line(Struct, frozen=True, gc=False):
     at: int
     text: str
     #: `text`, or nothing where it is code or a comment.
@@ -23,6 +24,8 @@ class Line(NamedTuple):
     level: int
     #: The headings that it is under, or is.
     headings: tuple[tuple[int, str], ...]
+    #: Blank lines that follow one another are one `Line`.
+    count: int = 1
 
     @property
     def indent(self) -> int:
@@ -55,18 +58,34 @@ class Block(NamedTuple):
         return dedent(joined(self.rest, strip=False)).strip()
 
 
+class Outline(NamedTuple):
+    lines: list[Line]
+    blocks: list[Block]
+    #: The lines that are in no block.
+    outside: list[Line]
+
+
 def front_matter(text: str) -> str:
     """With the byte order mark."""
     found = _FRONT.match(text)
     return found[0] if found else ""
 
 
-def read_lines(text: str) -> list[Line]:
+def outline(text: str) -> Outline:
+    lines = _lines(text)
+    return Outline(lines, *_split(lines))
+
+
+def _lines(text: str) -> list[Line]:
     lines: list[Line] = []
     headings: tuple[tuple[int, str], ...] = ()
     fence, in_comment = "", False
     for found in _LINE.finditer(text, len(front_matter(text))):
-        line, live = found[1], ""
+        if blank := found[1]:
+            count = blank.count("\n") + blank.count("\r") - blank.count("\r\n")
+            lines.append(Line(found.start(), "", "", 0, headings, count))
+            continue
+        line, live = found[2], ""
         if fence:
             fence = "" if line.strip().startswith(fence) and not line.strip().strip(fence[0]) else fence
         elif not in_comment and (opened := _FENCE.match(line)):
@@ -82,8 +101,7 @@ def read_lines(text: str) -> list[Line]:
     return lines
 
 
-def split(lines: list[Line]) -> tuple[list[Block], list[Line]]:
-    """The outermost boxes, and all that is outside them."""
+def _split(lines: list[Line]) -> tuple[list[Block], list[Line]]:
     blocks: list[Block] = []
     outside: list[Line] = []
     block = None
@@ -104,11 +122,6 @@ def split(lines: list[Line]) -> tuple[list[Block], list[Line]]:
     return blocks, outside
 
 
-def prose(lines: list[Line]) -> Iterator[Line]:
-    """Those that say something, and are neither headings nor comments."""
-    return (line for line in lines if not line.level and re.search(r"\w", line.live))
-
-
 def joined(lines: list[Line], strip: bool = True) -> str:
-    text = "\n".join(line.text.rstrip() for line in lines)
+    text = "\n".join(line.text.rstrip() + "\n" * (line.count - 1) for line in lines)
     return text.strip() if strip else text

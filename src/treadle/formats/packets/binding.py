@@ -68,8 +68,8 @@ class Binding:
         return Node(self.text(value) if isinstance(value, str) else value, node.line, node.bare)
 
     def document(self, document: Document) -> Document:
-        return document._replace(
-            front=document.front and self.node(document.front), body=self.text(document.body)
+        return replace(
+            document, front=document.front and self.node(document.front), body=self.text(document.body)
         )
 
     def guard(self, checks: Iterable[Clause], reader: Reader) -> None:

@@ -14,6 +14,8 @@ from treadle.plan.model import Sandbox
 from treadle.plan.nodes import Node
 
 WEEK = 7 * 86400.0
+#: Prompt Runner takes these, and does nothing with them.
+INERT_KEYS = ("references", "required_reading", "context_files")
 
 _MODES: dict[Sandbox, str] = {
     "workspace-write": "default auto full_auto accept_edits delegate dont_ask auto_edit",
@@ -31,9 +33,9 @@ def permission_mode(text: str) -> Sandbox:
 
 
 def prompt_id(text: str) -> str:
-    if not re.fullmatch(r"[0-9]{1,9}", text):
+    if not (text.isascii() and text.isdigit() and len(text) < 10):
         raise ValueError(f"{text!r} is not a prompt's id", "an id is a number, like 07")
-    return f"{int(text):02}"
+    return text.lstrip("0").zfill(2)
 
 
 def _milliseconds(reader: Reader, node: Node, name: str) -> float:
@@ -57,7 +59,8 @@ class Option(NamedTuple):
 
 PromptId = Annotated[str, From(str, prompt_id)]
 _PermissionMode = Annotated[Sandbox, From(str, permission_mode)]
-Options = dict[str, Annotated[Option, Custom(lambda reader, node, _: Option(reader, node))]]
+_Option = Annotated[Option, Custom(lambda reader, node, _: Option(reader, node))]
+Options = dict[str, _Option]
 
 
 class Shared(StepDefaults, frozen=True, kw_only=True):
@@ -65,7 +68,7 @@ class Shared(StepDefaults, frozen=True, kw_only=True):
 
     tolerant: ClassVar = True
 
-    provider: Annotated[Option, Custom(lambda reader, node, _: Option(reader, node))] | None = None
+    provider: _Option | None = None
     model: str | None = None
     reasoning_effort: str | None = None
     permission_mode: _PermissionMode | None = None

@@ -1,7 +1,6 @@
 """A packet's manifest, under its profile, and the repositories that it names."""
 
 import os
-from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple, TypeVar
 
@@ -10,8 +9,8 @@ from msgspec.structs import replace
 
 from treadle.formats.files import Document, Files
 from treadle.formats.packets.binding import Binding
-from treadle.formats.packets.keys import Manifest, Repo, Shared
-from treadle.formats.schema import Invalid, Reader, keys_of
+from treadle.formats.packets.keys import INERT_KEYS, Manifest, Repo, Shared
+from treadle.formats.schema import Reader, keys_of, only
 from treadle.git.locate import find_root
 from treadle.plan.errors import Problem
 from treadle.plan.model import Finding
@@ -21,9 +20,6 @@ from treadle.plan.nodes import Node
 S = TypeVar("S", bound=Struct)
 Layer = tuple[Reader, Node | None]
 
-#: Keys that are ignored without being mistakes.
-_INERT = {"template", "references", "required_reading", "context_files", "name"}
-
 
 def config_home() -> Path:
     return Path(os.path.expanduser(os.environ.get("PROMPT_RUNNER_CONFIG_HOME") or "~/.config/prompt_runner"))
@@ -32,20 +28,18 @@ def config_home() -> Path:
 def front_matter(files: Files, path: Path) -> Document | None:
     """`None` where the file is absent, or has been reported as bad."""
     files.sources[str(path)] = None
-    with suppress(Invalid):
-        return files.document(path, aliases=True) if path.exists() else None
-    return None
+    return files.documents([path], aliases=True)[0] if path.exists() else None
 
 
 def default_profile(files: Files) -> str:
     config = front_matter(files, config_home() / "config.md")
-    named = config and config.front and config.front.get("default_profile")
+    named = config and config.given.get("default_profile")
     return named.value if named and isinstance(named.value, str) else "codex-default"
 
 
 def over(base: S, reader: Reader, node: Node | None) -> S:
     """A model or an effort that a lower layer set for another provider does not carry over."""
-    if isinstance(base, Shared) and base.provider and node and (new := node.get("provider")):
+    if node and (new := node.get("provider")) and isinstance(base, Shared) and base.provider:
         same = str(new.value).partition("_")[0] == str(base.provider.node.value).partition("_")[0]
         base = base if same or not new.value else replace(base, model=None, reasoning_effort=None)
     return reader.over(base, node, "the front matter")
@@ -74,20 +68,19 @@ def read_layers(files: Files, folder: Path) -> tuple[Manifest, list[Layer]]:
         layers[0] = (profile.reader, Node(own))
     manifest = Manifest(diff="stat")
     for its_reader, node in layers:
-        manifest = its_reader.over(manifest, _only(node, Manifest, and_unknown=False))
+        manifest = its_reader.over(manifest, only(node, Manifest))
     for key in ("provider", "model"):
         if value := os.environ.get(variable := f"PROMPT_RUNNER_{key.upper()}"):
             layers.insert(key == "model" and len(layers) > 2, (files.reader(variable), Node.of({key: value})))
-    return manifest, [(its_reader, _only(node, Shared, and_unknown=True)) for its_reader, node in layers]
+    return manifest, [(its_reader, _for_prompts(node)) for its_reader, node in layers]
 
 
-def _only(node: Node | None, kind: type[Struct], and_unknown: bool) -> Node | None:
+def _for_prompts(node: Node | None) -> Node | None:
+    """Without the keys that are the manifest's own, or that are ignored without being mistakes."""
     if node is None or not isinstance(node.value, dict):
         return node
-    own, others = keys_of(kind), {*keys_of(Manifest), *_INERT}
-    return Node(
-        {k: v for k, v in node.value.items() if k in own or (and_unknown and k not in others)}, node.line
-    )
+    others = {*keys_of(Manifest), *INERT_KEYS, "template"}
+    return Node({key: item for key, item in node.value.items() if key not in others}, node.line)
 
 
 class Repos(NamedTuple):
@@ -139,8 +132,6 @@ def _flaw(repo: Repo, path: Path, root: Path | None) -> tuple[str, str] | None:
         return "path_not_found", f"is not at {path}"
     if not path.is_dir():
         return "not_a_directory", f"is a file: {path}"
-    return (
-        None
-        if root
-        else ("not_git_repo", f"is not in git: {path}; run git init there, or name another under 'repos'")
-    )
+    if not root:
+        return "not_git_repo", f"is not in git: {path}; run git init there, or name another under 'repos'"
+    return None

@@ -2,16 +2,13 @@
 
 import os
 import re
-from collections.abc import Callable
 from contextlib import suppress
-from itertools import count
+from itertools import filterfalse
 from pathlib import Path
-from typing import Any
 
-from msgspec.structs import asdict, replace
+from msgspec.structs import replace
 
-from treadle.formats.files import Files
-from treadle.formats.folders import MAX_HINTS, MAX_STEPS
+from treadle.formats.files import MAX_STEPS, Document, Files
 from treadle.formats.packets.binding import bind
 from treadle.formats.packets.keys import PromptKeys
 from treadle.formats.packets.manifest import over, read_layers, read_repos
@@ -19,9 +16,10 @@ from treadle.formats.packets.prompts import Prompts, prompt_files
 from treadle.formats.project import Project
 from treadle.formats.schema import Invalid
 from treadle.formats.selection import in_order
-from treadle.formats.settings import Config, Flags
-from treadle.plan.errors import some, suggest
-from treadle.plan.model import Finding, Step
+from treadle.formats.settings import Flags, read_config
+from treadle.plan.detail import Detail
+from treadle.plan.errors import some
+from treadle.plan.model import Finding, Plan, Step
 from treadle.plan.naming import MANIFEST
 from treadle.plan.recovery import ErrorClass
 
@@ -36,15 +34,13 @@ _CLASS_ATTEMPTS: dict[ErrorClass, int] = {
 }
 
 
-def read_packet(
-    files: Files, folder: Path, flags: Flags, config_of: Callable[[Path], Config]
-) -> tuple[Project, list[Step], dict[str, Any]]:
-    """The project of its default repository, its steps, and the Plan's fields that are a packet's habits."""
+def read_packet(files: Files, folder: Path, flags: Flags) -> tuple[Project, Plan]:
+    """The project is that of its default repository."""
     manifest, layers = read_layers(files, folder)
     binding = bind(files, folder, flags.workspace)
     repos = read_repos(manifest, folder, files.reader(folder / MANIFEST), binding)
     name, root = next(iter(repos.roots.items()))
-    project = Project(files, root, name, config_of(root), flags)
+    project = Project(files, root, name, read_config(files, root, None), flags)
     defaults = PromptKeys(**project.defaults)
     retry = defaults.recovery.retry
     retry = replace(retry, class_attempts=_CLASS_ATTEMPTS | retry.class_attempts)
@@ -56,48 +52,43 @@ def read_packet(
     place = folder / os.path.expanduser(manifest.prompt_dir) if (folder / MANIFEST).exists() else folder
     paths = prompt_files(place)
     findings = repos.findings
-    if not 0 < len(paths) <= MAX_STEPS:
-        cause = (
-            f"{len(paths):,} prompts are over the limit of {MAX_STEPS:,}" if paths else "there are no prompts"
-        )
-        files.reader(place).problem(
-            0, cause, *(() if paths else ("make one: treadle prompt new 01 --name NAME", "no_prompts"))
-        )
-        findings += [] if paths else [Finding("no_prompts", "note", None, str(place), cause)]
+    if not paths:
+        cause, hint = "there are no prompts", "make one: treadle prompt new 01 --name NAME"
+        files.reader(place).problem(0, cause, hint, "no_prompts")
+        findings.append(Finding("no_prompts", "note", None, str(place), cause))
+    elif len(paths) > MAX_STEPS:
+        files.reader(place).problem(0, f"{len(paths):,} prompts are over the limit of {MAX_STEPS:,}")
         paths = []
-    steps = [step for path in paths if (step := prompts.step(path))]
+    steps = prompts.steps(paths)
     if len(steps) == len(paths):
-        _check_needs(steps, prompts)
+        _check_needs(files, steps, prompts.documents)
     # Outside a workspace, a packet that needs one can still be linted and shown.
     unbound = [] if binding else [problem for problem in files.problems if problem.kind == "unknown_artifact"]
     files.problems[:] = [problem for problem in files.problems if problem not in unbound]
     log = binding.space.progress_log(folder) if binding else folder / PROGRESS_LOG
-    habits = {
-        "repos": repos.roots,
-        "places": repos.places,
-        "phases": manifest.phases,
-        "unready": (*repos.unready, *unbound),
-        "findings": (*findings, *prompts.findings),
-        "completed": completed(files, log),
-        "keep_going": flags.keep_going or bool(binding and binding.space.keep_going),
-        "strict_needs": True,
-        "detail": asdict(manifest),
-    }
-    return project, steps, habits
+    return project, replace(
+        project.plan([folder], steps),
+        repos=repos.roots,
+        places=repos.places,
+        phases=manifest.phases,
+        unready=(*repos.unready, *unbound),
+        findings=(*findings, *prompts.findings),
+        completed=completed(files, log),
+        keep_going=flags.keep_going or bool(binding and binding.space.keep_going),
+        strict_needs=True,
+        detail=flags.over(manifest.over(Detail())),
+    )
 
 
-def _check_needs(steps: list[Step], prompts: Prompts) -> None:
+def _check_needs(files: Files, steps: list[Step], documents: dict[str, Document]) -> None:
     placed = {step.id for step in in_order(steps)}
-    misses = count()
-    for step in (step for step in steps if step.needs):
-        document = prompts.documents[step.id]
-        line = document.front.line_of("depends_on") if document.front else 0
-        for need in (need for need in step.needs or () if need not in prompts.documents):
-            hint = suggest(need, prompts.documents) if next(misses) < MAX_HINTS else None
-            document.reader.problem(line, f"it depends on {need}, and no prompt has that id", hint)
+    for step in steps:
+        for need in filterfalse(documents.__contains__, step.needs or ()):
+            cause = f"it depends on {need}, and no prompt has that id"
+            documents[step.id].problem("depends_on", cause, files.nearest_id(need, documents))
         if step.id not in placed:
             others = some(other.id for other in steps if other.id not in placed)
-            document.reader.problem(line, f"'depends_on' makes a cycle among {others}")
+            documents[step.id].problem("depends_on", f"'depends_on' makes a cycle among {others}")
             return
 
 

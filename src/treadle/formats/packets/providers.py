@@ -62,7 +62,6 @@ def agent_for(keys: Shared, project: Project, folder: Path) -> tuple[AgentSpec, 
     chosen = flags.agent or planned
     its_own = chosen.name == planned.name or not (keys.provider or keys.model)
     options = _options(keys, chosen.name)
-    sandbox = flags.sandbox or _sandbox(keys, options)
     models = [flags.model, chosen.model if flags.agent else None, options.get("model")]
     models += [keys.model, planned.model if chosen.name == planned.name else None] if its_own else []
     if chosen.name == "amp":  # its mode is its model, and a name like `amp-1` only chooses the provider
@@ -76,14 +75,12 @@ def agent_for(keys: Shared, project: Project, folder: Path) -> tuple[AgentSpec, 
     program = options.get("cli_path")
     spec = replace(
         chosen,
-        program=chosen.program
-        or (_path(folder, program) if program and "/" in program else program)
-        or project.program(chosen.name),
+        program=chosen.program or (_path(folder, program) if program and "/" in program else program),
         model=model if chosen.name != "cmd" else None,
-        effort=flags.effort or effort or keys.effort,
-        sandbox=sandbox,
+        effort=effort or keys.effort,
+        sandbox=_sandbox(keys, options),
         approval=keys.approval,
-        network=keys.network if flags.network is None else flags.network,
+        network=keys.network,
         system_prompt=options.get("system_prompt", keys.system_prompt),
         append_system_prompt=options.get("append_system_prompt", keys.append_system_prompt),
         max_turns=options.get("max_turns", keys.max_turns),
@@ -94,10 +91,8 @@ def agent_for(keys: Shared, project: Project, folder: Path) -> tuple[AgentSpec, 
         writable=tuple(Path(_path(folder, path)) for path in folders),
         confirm=(flags.cli_confirmation or keys.cli_confirmation) if chosen.name == "codex" else "off",
     )
-    return spec, {
-        **options.get("env", {}),
-        **{name: options[key] for name, key in variables.items() if key in options},
-    }
+    env = options.get("env", {}) | {name: options[key] for name, key in variables.items() if key in options}
+    return project.flagged(spec), env
 
 
 def _sandbox(keys: Shared, options: dict[str, Any]) -> Sandbox:
@@ -138,8 +133,8 @@ def _planned(keys: Shared, project: Project) -> AgentSpec:
         with suppress(Invalid):  # a provider that cannot run is no problem where the flag replaces it
             return AgentSpec("other") if flags.agent else keys.provider.read(Agent, "provider")
     model = flags.model or keys.model
-    if not model and project.config.agent:
-        return replace(project.config.agent, model=project.config.model or project.config.agent.model)
+    if not model and (usual := project.config.usual_agent):
+        return usual
     return AgentSpec("codex" if "gpt" in (model or "") else "amp" if "amp" in (model or "") else "claude")
 
 

@@ -3,7 +3,6 @@
 import operator
 import os
 import re
-from contextlib import suppress
 from pathlib import Path
 from typing import Annotated, Any, Literal, NamedTuple
 
@@ -11,7 +10,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from treadle.formats.files import Files
-from treadle.formats.schema import From, Invalid
+from treadle.formats.schema import From, unless_invalid
 from treadle.formats.values import InsidePath
 from treadle.journal.workspaces import Prepared
 from treadle.plan.capabilities import RELEASES
@@ -124,9 +123,8 @@ class Workspace(Struct, frozen=True):
 def read_workspace(path: Path) -> tuple[Workspace, Prepared]:
     """The manifest with its paths made absolute, and what preparing it will make."""
     files, path = Files(), path.resolve()
-    reader, node, keys = files.reader(path), files.yaml(path), None
-    with suppress(Invalid):
-        keys = reader.read(node, Workspace, "a workspace's manifest") if node else None
+    reader, node = files.reader(path), files.yaml(path)
+    keys = unless_invalid(reader.read, node, Workspace, "a workspace's manifest") if node else None
     if not node or not keys or files.problems:
         cause = "it is empty" if path.exists() else "no such file, and no workspace has that id"
         raise Refused(*files.problems or [Problem(cause, file=reader.file)])

@@ -3,15 +3,13 @@
 import os
 import re
 import shlex
-import tomllib
-from contextlib import suppress
 from pathlib import Path
 
 from msgspec.structs import replace
 
 from treadle.formats.files import Files
 from treadle.formats.pipelines.shelf import overlay
-from treadle.formats.schema import Invalid
+from treadle.formats.schema import unless_invalid
 from treadle.formats.settings import Flags, agent_spec
 from treadle.plan.model import AgentSpec
 from treadle.plan.nodes import Node
@@ -49,18 +47,16 @@ def bypasses(files: Files, root: Path, flags: Flags) -> bool:
             return _truth(files, path, found)
     moved = os.environ.get("GREMLINS_SANDBOX_ROOT")
     path = (Path(moved, "config") if moved else Path.home() / ".config/gremlins") / "config.toml"
+    if not path.exists() or (text := unless_invalid(files.text, path)) is None:
+        return False
+    import tomllib
+
     try:
-        return path.exists() and _truth(
-            files, path, Node.of(tomllib.loads(files.text(path)).get(_KEY, False))
-        )
+        return _truth(files, path, Node.of(tomllib.loads(text).get(_KEY, False)))
     except tomllib.TOMLDecodeError as error:
         files.reader(path).problem(0, f"bad TOML: {error}")
-    except Invalid:
-        pass
-    return False
+        return False
 
 
 def _truth(files: Files, where: Path | str, node: Node) -> bool:
-    with suppress(Invalid):
-        return bool(files.reader(where).read(node, bool, repr(_KEY)))
-    return False
+    return bool(unless_invalid(files.reader(where).read, node, bool, repr(_KEY)))

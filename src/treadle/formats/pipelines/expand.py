@@ -1,23 +1,13 @@
 """Expanding definitions, recipes, includes and prompts, until only primitive stages are left."""
 
-from collections.abc import Iterator
-from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from treadle.formats.folders import MAX_STEPS
-from treadle.formats.pipelines.keys import (
-    Contract,
-    PipelineKeys,
-    StageKeys,
-    entries,
-    only,
-    read_top,
-    warn_of_others,
-)
+from treadle.formats.files import MAX_STEPS
+from treadle.formats.pipelines.keys import Contract, PipelineKeys, StageKeys, read_top, warn_of_others
 from treadle.formats.pipelines.parameters import Parameters
 from treadle.formats.pipelines.shelf import BUNDLED, Shelf, overlay, pipelines
-from treadle.formats.schema import Invalid, Reader, keys_of
+from treadle.formats.schema import Reader, keys_of, only, unless_invalid
 from treadle.plan.errors import Problem, Refused, suggest
 from treadle.plan.naming import unbundled
 from treadle.plan.nodes import MAX_DEPTH, Node
@@ -51,12 +41,11 @@ class Expanded(NamedTuple):
 
     def given(self, keys: dict[str, Node]) -> "Expanded":
         """With these keys over its own. Mappings merge."""
-        own = entries(self.node)
         merged = {
-            key: Node(entries(own.get(key)) | item.value, item.line) if isinstance(item.value, dict) else item
+            key: Node(self.node.under(key) | item.value, item.line) if isinstance(item.value, dict) else item
             for key, item in keys.items()
         }
-        return self._replace(node=Node(own | merged, self.node.line))
+        return self._replace(node=Node(self.node.entries | merged, self.node.line))
 
 
 class Expander:
@@ -72,12 +61,11 @@ class Expander:
         """`trail` has the files and definitions that are being expanded."""
         return [one for group in self._groups(node, origin, trail) for one in group]
 
-    def _groups(self, node: Node | None, origin: Origin, trail: tuple[str, ...]) -> Iterator[list[Expanded]]:
+    def _groups(self, node: Node | None, origin: Origin, trail: tuple[str, ...]) -> list[list[Expanded]]:
         if node and node.value is not None and not isinstance(node.value, list):
             origin.reader.problem(node.line, "stages are a list", "put a dash before each")
-        for item in node.value if node and isinstance(node.value, list) else ():
-            with suppress(Invalid):
-                yield self._stage(item, origin, trail)
+            return []
+        return [unless_invalid(self._stage, item, origin, trail) or [] for item in node.items] if node else []
 
     def _stage(self, node: Node, origin: Origin, trail: tuple[str, ...]) -> list[Expanded]:
         reader = origin.reader
@@ -85,7 +73,7 @@ class Expander:
         if self._count > MAX_STEPS or len(trail) > MAX_DEPTH:
             limit = f"{MAX_STEPS:,} stages" if self._count > MAX_STEPS else f"{MAX_DEPTH} levels of nesting"
             raise Refused(Problem(f"the pipeline is over the limit of {limit}", None, reader.file, node.line))
-        if not entries(node):
+        if not node.entries:
             raise reader.problem(node.line, "a stage must be a mapping", "write it as {type: NAME}")
         warn_of_others(reader, node, StageKeys, Contract)
         keys = reader.over(StageKeys(), only(node, StageKeys), "a stage")
@@ -99,7 +87,7 @@ class Expander:
         if kind in _PRIMITIVES or (kind in _ADDED and kind not in origin.keys.definitions):
             groups = self._groups(node.get("parallel") or node.get("body"), origin, (*trail, ""))
             if kind == "parallel":
-                groups = ([_as_one(group, origin)] for group in groups if group)
+                groups = [[_as_one(group, origin)] for group in groups if group]
             return [Expanded(kind, node, origin, prompt, [one for group in groups for one in group], kind)]
         if found := self._definition(kind, origin):
             return self._call(node, prompt, origin, kind, *found, trail)
@@ -123,7 +111,7 @@ class Expander:
         return self.stages(inner.node.get("stages"), inner, (*trail, str(origin.path)))
 
     def _definition(self, kind: str, origin: Origin) -> tuple[Node, Origin] | None:
-        shelf, own = self.shelf, entries(origin.node.get("stage-definitions")).get(kind)
+        shelf, own = self.shelf, origin.node.under("stage-definitions").get(kind)
         if own and isinstance(own.value, dict):
             return own, origin
         name = str(own.value) if own else kind
@@ -176,7 +164,7 @@ class Expander:
         made[-1] = _at_end(made[-1], -1, of_call(*_WRITES))
         for_agents = of_call(*keys_of(Contract))
         if bundled:  # a recipe's agent is seldom its first stage
-            model = entries(call.get("options")).get("model")
+            model = call.under("options").get("model")
             for_agents |= of_call("client", *_READS) | ({"options": Node({"model": model})} if model else {})
         return [_for_agents(one, for_agents) for one in made]
 
@@ -187,9 +175,9 @@ class Expander:
         return list(dict.fromkeys(texts)) if origin.path.is_relative_to(BUNDLED) else texts
 
     def _prompt_part(self, entry: str, origin: Origin, line: int) -> str:
-        name = None if "\n" in entry else unbundled(entry)
         if "\n" in entry:
             return entry
+        name = unbundled(entry)
         folder = BUNDLED / "prompts" if name else origin.path.parent / origin.keys.prompt_dir
         if not (path := self.shelf.first(folder / (name or entry))):
             known = [*origin.keys.prompts, *(str(p.relative_to(folder)) for p in folder.glob("*.md"))]
@@ -209,8 +197,8 @@ def _filled(
 ) -> Node:
     """A definition's stages, with the call's parameters."""
     reader = caller.reader
-    options = entries(definition.get("newer-options") if caller.newer else None)
-    options = options | {key: item for key, item in entries(call.get("options")).items() if item.value}
+    options = definition.under("newer-options") if caller.newer else {}
+    options = options | {key: item for key, item in call.under("options").items() if item.value}
     needed = reader.read(
         definition.get("required-options") or Node(None), tuple[str, ...], "'required-options'"
     )
@@ -219,7 +207,7 @@ def _filled(
     if lacking := lacking + ["a prompt"] * bool(asks and not prompt):
         raise reader.problem(call.line, f"{kind!r} needs {' and '.join(lacking)}")
     parameters = Parameters(prompt, options)
-    stages = parameters.fill(entries(definition)["stages"])
+    stages = parameters.fill(definition.entries["stages"])
     taken = [name.removeprefix("options.") for name in parameters.used if name.startswith("options.")]
     for name in options.keys() - {*taken, *["model"] * bundled}:
         reader.warn(options[name].line, f"{kind!r} ignores the option {name!r}", suggest(name, taken))
@@ -231,7 +219,7 @@ def _filled(
 
 
 def _warn_ignored(reader: Reader, call: Node, heeded: set[str], what: str) -> None:
-    for key, item in entries(call).items():
+    for key, item in call.entries.items():
         if key not in heeded and (key in keys_of(StageKeys) or key in keys_of(Contract)):
             reader.warn(item.line, f"{key!r} is ignored beside {what}")
 
@@ -261,5 +249,5 @@ def _as_one(group: list[Expanded], origin: Origin) -> Expanded:
 def _is_newer(node: Node) -> bool:
     if isinstance(node.value, list):
         return any(map(_is_newer, node.value))
-    inner = (item for key, item in entries(node).items() if key not in ("options", "prompts", "in", "out"))
-    return not _NEWER_KEYS.isdisjoint(entries(node)) or any(map(_is_newer, inner))
+    inner = (item for key, item in node.entries.items() if key not in ("options", "prompts", "in", "out"))
+    return not _NEWER_KEYS.isdisjoint(node.entries) or any(map(_is_newer, inner))

@@ -7,7 +7,7 @@ from itertools import groupby
 from typing import NamedTuple
 
 from treadle.formats.pipelines.expand import Expanded, Origin
-from treadle.formats.pipelines.keys import PipelineKeys, entries
+from treadle.formats.pipelines.keys import PipelineKeys
 from treadle.plan.errors import Problem, suggest
 from treadle.plan.flow import Input
 from treadle.plan.nodes import Node
@@ -94,7 +94,7 @@ def opening(origin: Origin, inputs: Mapping[str, Input]) -> list[Expanded]:
     keys, line = origin.keys, origin.node.line_of("bootstrap", "launch_cmds")
     found: list[Node] = []
     if keys.inputs.options or keys.inputs.out:
-        block = entries(origin.node.get("inputs"))
+        block = origin.node.under("inputs")
         kept = {key: block[key] for key in ("in", "out", "options") if key in block}
         found.append(Node(kept | {"name": Node("inputs")}, origin.node.line_of("inputs")))
     # They see what was typed: for a file, its path.

@@ -1,20 +1,18 @@
 """The keys of a pipeline file."""
 
 import re
-from typing import Annotated, Any, Literal, TypeVar
+from typing import Annotated, Any, Literal
 
 from msgspec import Struct, field
 
 from treadle.formats.amounts import Count
-from treadle.formats.schema import From, Reader, keys_of
+from treadle.formats.schema import From, Reader, keys_of, only
 from treadle.formats.settings import StepDefaults
 from treadle.formats.values import Environment, Patterns, positive_duration
 from treadle.formats.verify import Verify
 from treadle.plan.errors import suggest
 from treadle.plan.flow import CURRENT
 from treadle.plan.nodes import Node
-
-S = TypeVar("S", bound=Struct)
 
 
 def _seconds(text: str) -> float:
@@ -115,18 +113,9 @@ class PipelineKeys(Struct, frozen=True):
     land: dict[str, Any] = {}
 
 
-def entries(node: Node | None) -> dict[str, Node]:
-    return node.value if node and isinstance(node.value, dict) else {}
-
-
-def only(node: Node | None, kind: type[Struct]) -> Node:
-    """The part of a mapping that `kind` has keys for."""
-    return Node({k: v for k, v in entries(node).items() if k in keys_of(kind)}, node.line if node else 0)
-
-
-def warn_of_others(reader: Reader, node: Node | None, *kinds: type[Struct]) -> None:
+def warn_of_others(reader: Reader, node: Node, *kinds: type[Struct]) -> None:
     known = [key for kind in kinds for key in keys_of(kind)]
-    for key, item in entries(node).items():
+    for key, item in node.entries.items():
         # A key that holds only an anchor is the usual place to keep one.
         if key not in known and not key.startswith(("x-", ".", "_")):
             reader.warn(item.line, f"unknown key {key!r} is ignored", suggest(key, known))
@@ -137,12 +126,12 @@ def read_top(reader: Reader, node: Node) -> PipelineKeys:
     known = only(node, PipelineKeys)
     blocks: dict[str, type[Struct]] = {"inputs": Inputs, "bootstrap": Bootstrap}
     for key, kind in blocks.items():
-        if entries(block := known.get(key)):
+        if (block := known.get(key)) and block.entries:
             warn_of_others(reader, block, kind)
-            entries(known)[key] = block = only(block, kind)
-            if entries(given := block.get("sources") or block.get("source")):
-                for name, source in entries(given).items():
-                    if source.value is None or entries(source):
-                        warn_of_others(reader, source, Source)
-                        entries(given)[name] = only(source, Source)
+            known.entries[key] = block = only(block, kind)
+            sources = block.under("sources") or block.under("source")
+            for name, source in sources.items():
+                if source.value is None or source.entries:
+                    warn_of_others(reader, source, Source)
+                    sources[name] = only(source, Source)
     return reader.over(PipelineKeys(), known)

@@ -2,7 +2,6 @@
 
 import re
 
-from treadle.formats.pipelines.keys import entries
 from treadle.plan.nodes import Node
 
 _PARAMETER = re.compile(r"\{\{\s*(prompt|options\.[\w-]+)\s*((?:\|\s*default\(.*?\)\s*)*)\}\}")
@@ -19,7 +18,7 @@ class Parameters:
 
     def fill(self, node: Node) -> Node:
         if isinstance(node.value, dict):
-            filled = {key: self.fill(item) for key, item in entries(node).items()}
+            filled = {key: self.fill(item) for key, item in node.entries.items()}
             kept = {k: v for k, v in filled.items() if v.value is not None or node.value[k].value is None}
             return Node(kept, node.line)
         if isinstance(node.value, list):

@@ -6,7 +6,6 @@ import shutil
 import sys
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
 
 from msgspec import Struct, convert, to_builtins
 from msgspec.structs import replace
@@ -14,17 +13,16 @@ from msgspec.structs import replace
 from treadle.formats.files import Files
 from treadle.formats.pipelines import clients, inputs
 from treadle.formats.pipelines.expand import Expanded, Expander, Origin
-from treadle.formats.pipelines.keys import Bootstrap, entries
+from treadle.formats.pipelines.keys import Bootstrap
 from treadle.formats.pipelines.shelf import Shelf, overlay, word_for
 from treadle.formats.pipelines.steps import Stepper
 from treadle.formats.pipelines.tree import Tree, read_client
 from treadle.formats.project import Project
 from treadle.formats.schema import Invalid
-from treadle.formats.settings import Flags, read_config
+from treadle.formats.settings import Flags, flag_of, read_config
 from treadle.plan.errors import Problem, Refused, some
 from treadle.plan.flow import Flow, Input, Sequence
-from treadle.plan.model import Step
-from treadle.plan.naming import plan_key
+from treadle.plan.model import Plan, Step
 
 _ENV = {
     "GREMLINS_GREMLIN_ID": "{run_id}",
@@ -45,7 +43,7 @@ class _Frozen(Struct):
 
 def read_pipeline(
     files: Files, word: str, root: Path, flags: Flags, kept: str | None
-) -> tuple[Project, list[Step], dict[str, Any]]:
+) -> tuple[Project, Plan]:
     """`kept` is the `Flow.frozen` of the run that goes on."""
     frozen = convert(json.loads(kept), _Frozen) if kept else _Frozen()
     parts = [_part(Shelf(files, root, texts), label) for label, texts in frozen.parts]
@@ -56,7 +54,7 @@ def read_pipeline(
     (origin, _), (last, stages) = parts[0], parts[-1]
     keys = origin.keys
     for key in filter(lambda key: getattr(flags, key), _NOT_FOR_PIPELINES):
-        flag = "naming steps" if key == "only" else "--" + key.removesuffix("_step").replace("_", "-")
+        flag = "naming steps" if key == "only" else flag_of(key)
         files.problems.append(Problem(f"{flag} does not go with a pipeline"))
     flags = replace(flags, agent=flags.agent or read_client(files.reader("--client"), 0, flags.client))
     project = Project(files, root, "repo", read_config(files, root, None), flags)
@@ -103,21 +101,17 @@ def read_pipeline(
         env_script=keys.bootstrap.env,
         frozen=json.dumps(to_builtins(frozen)),
     )
-    furnishing = project.config.furnishing
-    return (
-        project,
-        steps,
-        {
-            "paths": plan_key([Path(word_for(origin.path))], root),
-            "folder": root,
-            "flow": flow,
-            "landing": _landing(origin, stepper),
-            "unready": tuple(unready),
-            "continues": False,
-            "worktree": True,
-            "jobs": 1,
-            "furnishing": replace(furnishing, setup=furnishing.setup + keys.bootstrap.cmds),
-        },
+    plan = project.plan([Path(word_for(origin.path))], steps)
+    return project, replace(
+        plan,
+        folder=root,
+        flow=flow,
+        landing=_landing(origin, stepper),
+        unready=tuple(unready),
+        continues=False,
+        worktree=True,
+        jobs=1,
+        furnishing=replace(plan.furnishing, setup=plan.furnishing.setup + keys.bootstrap.cmds),
     )
 
 
@@ -158,6 +152,6 @@ def _any(stages: list[Expanded], key: str) -> bool:
 
 
 def _reads(stages: list[Expanded], key: str) -> bool:
-    blocks = (entries(stage.node.get(name)) for stage in stages for name in ("in", "interpolation"))
+    blocks = (stage.node.under(name) for stage in stages for name in ("in", "interpolation"))
     sources = (str(item.value).partition("?")[0].split("|") for block in blocks for item in block.values())
     return any(key in choices for choices in sources) or any(_reads(s.body, key) for s in stages if s.body)

@@ -7,7 +7,7 @@ from treadle.formats.files import Files, read_yaml
 from treadle.formats.schema import Reader
 from treadle.plan.digest import file_digest
 from treadle.plan.errors import Problem, Refused, suggest
-from treadle.plan.naming import BUNDLED_AS, unbundled
+from treadle.plan.naming import BUNDLED_AS, plan_key, unbundled
 from treadle.plan.nodes import Node
 
 BUNDLED = Path(__file__).with_name("bundled")
@@ -40,7 +40,7 @@ class Shelf:
         """A name that holds when treadle or the repository is moved."""
         if path.is_relative_to(BUNDLED):
             return f"{BUNDLED_AS[0]}{path.relative_to(BUNDLED)}"
-        return str(path.relative_to(self.root) if path.is_relative_to(self.root) else path)
+        return plan_key([path], self.root)[0]
 
     def labelled(self, label: str) -> Path:
         return BUNDLED / name if (name := unbundled(label)) else self.root / label
@@ -84,7 +84,7 @@ class Shelf:
 
     def mapping(self, path: Path) -> Node:
         """Raises `Invalid`."""
-        node = read_yaml(self.reader(path), self.text(path), 1, aliases=True)
+        node = read_yaml(self.reader(path), self.text(path))
         if node is None or not isinstance(node.value, dict):
             cause = "the file is empty" if node is None else "this must be a mapping of keys to values"
             raise self.reader(path).problem(node.line if node else 0, cause, "a pipeline has 'stages:'")

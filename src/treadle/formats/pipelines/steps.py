@@ -1,7 +1,7 @@
 """The step that an `agent`, `exec`, `approval` or `child` stage becomes."""
 
 import re
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from msgspec.structs import replace
 
@@ -9,10 +9,10 @@ from treadle.formats import verify
 from treadle.formats.files import Document
 from treadle.formats.pipelines import clients
 from treadle.formats.pipelines.expand import Expanded
-from treadle.formats.pipelines.keys import Contract, Options, StageKeys, entries, only
+from treadle.formats.pipelines.keys import Contract, Options, StageKeys
 from treadle.formats.pipelines.wires import wiring
 from treadle.formats.project import Project
-from treadle.formats.schema import keys_of, looks_misspelt
+from treadle.formats.schema import keys_of, looks_misspelt, only
 from treadle.formats.settings import Config, Flags
 from treadle.plan.errors import suggest
 from treadle.plan.flow import COMMAND, Wiring
@@ -54,62 +54,49 @@ class Stepper:
         stage, reader = one.stage, one.stage.origin.reader
         is_agent = stage.type == "agent"
         project = self._unchecked if is_agent else self._plain
-        own = only(stage.node, Contract)
-        defaults: dict[str, Any] = project.defaults | {
-            "allow_empty": None,
-            "agent_control": None,
-            "recovery": _recovery(one),
-        }
-        keys = reader.over(Contract(**defaults), own, "a stage")
+        defaults = replace(Contract(**project.defaults), allow_empty=None, agent_control=None)
+        keys = reader.over(replace(defaults, recovery=_recovery(one)), only(stage.node, Contract), "a stage")
         project = self._checked if is_agent and (keys.verify_first or self._checks_all) else project
         body = _script(one.options.cmds) if stage.type == "exec" else "\n".join(stage.prompt)
         if is_agent and not body.strip():
             reader.problem(stage.node.line, f"the agent stage {one.name!r} has no 'prompt'")
-        fields = project.step_fields(
-            Document(reader, stage.node, "", body, 1),
-            keys,
-            verify.resolve(keys.verify, project.names),
-            subject="",
-            repos=(project.name,),
-            names=project.names,
-        )
+        asks, child = stage.type == "approval", one.options.pipeline if stage.type == "child" else None
+        document = Document(reader, stage.node, "", body, 1)
+        checks = verify.resolve(keys.verify, project.names)
+        agent = self._agent(one, keys, body) if is_agent else AgentSpec(COMMAND)
+        title = " ".join(body.split())[:200] if asks and body else one.name
+        step = project.step(document, keys, checks, one.address, stage.origin.path, agent, title)
         if not is_agent:
-            fields |= {"timeout": one.options.timeout or None, "idle_timeout": float("inf")}
+            step = replace(step, timeout=one.options.timeout or None, idle_timeout=float("inf"))
         elif one.options.idle_timeout or keys.idle_timeout == Config().idle_timeout:
-            fields["idle_timeout"] = one.options.idle_timeout or _IDLE_TIMEOUT
-        if keys.verify_first and not fields["checks"]:
+            step = replace(step, idle_timeout=one.options.idle_timeout or _IDLE_TIMEOUT)
+        if keys.verify_first and not step.checks:
             hint = "set 'verify' in .treadle/config.yaml, or give --verify COMMAND"
             reader.warn(
                 0, f"the project has no checks, so {one.name!r} is skipped, and nothing is proven", hint
             )
-            fields["skip"] = "there are no checks"
-        for word in {*BUILT_IN} & {*WORD.findall(" ".join(map(str, fields["checks"])))}:
+            step = replace(step, skip="there are no checks")
+        for word in {*BUILT_IN} & {*WORD.findall(" ".join(map(str, step.checks)))}:
             hint = "use a variable, such as $GREMLINS_ARTIFACT_DIR"
             reader.warn(stage.node.line_of("verify"), f"{{{word}}} is not filled in a check", hint)
-        asks, child = stage.type == "approval", one.options.pipeline if stage.type == "child" else None
         if child and self._project.flags.agent and self._project.flags.agent.instance:
             reader.problem(stage.node.line, "a child run cannot use an agent that a program has passed in")
         if stage.type == "child" and not child:
             reader.problem(stage.node.line, "a child stage needs 'options.pipeline'")
-        fields |= {"verify_first": "repair" if keys.verify_first else None, "approve": keys.approve or asks}
         allowed = (keys.allowed_paths,) if keys.allowed_paths else ()
-        return Step(
-            id=one.address,
-            title=" ".join(body.split())[:200] if asks and body else one.name,
-            source=stage.origin.path,
+        return replace(
+            step,
             env=one.options.extra_env,
-            agent=self._agent(one, keys, body) if is_agent else AgentSpec(COMMAND),
+            verify_first="repair" if keys.verify_first else None,
+            approve=keys.approve or asks,
             scope=Scope(allowed, keys.forbidden_paths + project.protected(keys), keys.allowed_paths),
-            report="none",
             resume_prompt=one.options.on_timeout_prompt or "Continue\n",
             wiring=replace(_wiring(one, body), stage=one.address, asks=asks, child=child),
-            **fields,
         )
 
     def _agent(self, one: Placed, keys: Contract, prompt: str) -> AgentSpec:
         flags, config = self._project.flags, self._project.config
-        configured = config.agent and replace(config.agent, model=config.model or config.agent.model)
-        planned = one.client or configured or replace(clients.DEFAULT, model=config.model or "sonnet")
+        planned = one.client or config.usual_agent or replace(clients.DEFAULT, model=config.model or "sonnet")
         chosen = flags.agent or planned
         # A model is for the agent that it was written for.
         same = chosen.name == planned.name or chosen.instance
@@ -118,14 +105,14 @@ class Stepper:
         calls_gh = self._github and bool(re.search(r"\bgh (api|issue|pr|run)\b", prompt))
         network = keys.network or (calls_gh and not one.stage.node.get("network"))
         bypass = self._bypass and not one.stage.node.get("sandbox")
-        return replace(
+        spec = replace(
             chosen,
-            program=chosen.program or self._project.program(chosen.name),
             model=None if chosen.program else model,
-            effort=flags.effort or chosen.effort or keys.effort,
-            sandbox=flags.sandbox or ("danger-full-access" if bypass else keys.sandbox),
-            network=network if flags.network is None else flags.network,
+            effort=chosen.effort or keys.effort,
+            sandbox="danger-full-access" if bypass else keys.sandbox,
+            network=network,
         )
+        return self._project.flagged(spec)
 
 
 def _script(commands: tuple[str, ...]) -> str:
@@ -144,7 +131,7 @@ def _recovery(one: Placed) -> Recovery:
 
 def _wiring(one: Placed, body: str) -> Wiring:
     stage, reader = one.stage, one.stage.origin.reader
-    options = entries(stage.node.get("options"))
+    options = stage.node.under("options")
     words = {key: item.value for key, item in options.items() if isinstance(item.value, str)}
     for key in words.keys() & {*BUILT_IN} - ({"model"} if stage.type == "agent" else set()):
         reader.problem(options[key].line, f"the option {key!r} has the name of a built-in word", "rename it")

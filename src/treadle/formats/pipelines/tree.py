@@ -5,9 +5,9 @@ from itertools import count
 
 from treadle.formats.pipelines import clients
 from treadle.formats.pipelines.expand import Expanded
-from treadle.formats.pipelines.keys import Contract, Options, StageKeys, Wires, entries, only
+from treadle.formats.pipelines.keys import Contract, Options, StageKeys, Wires
 from treadle.formats.pipelines.steps import Placed, Stepper
-from treadle.formats.schema import Reader, keys_of
+from treadle.formats.schema import Reader, keys_of, only
 from treadle.plan.flow import Leaf, Loop, Parallel, Sequence, Stage
 from treadle.plan.model import AgentSpec, Step
 from treadle.plan.words import Words
@@ -123,7 +123,7 @@ def _unique(name: str, taken: set[str], reserved: set[str | None]) -> str:
 
 def _check_keys(one: Placed) -> None:
     stage, reader = one.stage, one.stage.origin.reader
-    for key, item in entries(stage.node).items():
+    for key, item in stage.node.entries.items():
         if key in _ONLY_FOR and stage.type != _ONLY_FOR[key][0]:
             reader.problem(item.line, f"only {_ONLY_FOR[key][1]} can have {key!r}")
         elif key in _HEEDED_BY and stage.type not in _HEEDED_BY[key]:
