@@ -93,6 +93,13 @@ def test_parallel_steps_whose_scopes_overlap(here, one, other, needs, overlap):
     assert findings("parallel_scopes_overlap") == ["b"] * overlap
 
 
+def test_a_path_that_another_step_names_is_taken_to_be_new(here):
+    here.step("10-make", body="Make (`./lib/new/a.py`), and nothing in old/lib/gone.")
+    here.step("20-use", allowed_paths=["lib/new/**"])
+    here.step("30-stale", allowed_paths=["lib/gone/**"])
+    assert findings("pattern_matches_nothing") == ["stale"]
+
+
 def test_validate_warns_of_a_pattern_that_matches_nothing_and_of_no_checks(here):
     here.commit({"src/a.py": ""})
     here.step(

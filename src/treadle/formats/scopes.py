@@ -2,10 +2,12 @@
 
 import os
 import re
+from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Iterator
 from functools import cache
-from pathlib import Path, PurePosixPath
+from itertools import chain
+from pathlib import Path
 
 from treadle.checks.patterns import fixed_start, matcher
 from treadle.plan.model import Finding, Plan, Step
@@ -55,8 +57,8 @@ def _overlaps(steps: list[Step]) -> Iterator[tuple[Step, str]]:
 @cache
 def _way(pattern: str) -> list[str]:
     """Its fixed start, and each folder above that."""
-    start = PurePosixPath(fixed_start(pattern))
-    return [str(start), *map(str, start.parents)]
+    parts = fixed_start(pattern).split("/")
+    return ["/".join(parts[:count]) for count in range(len(parts) if parts[0] else 0, -1, -1)]
 
 
 def _meet(one: str, other: str) -> bool:
@@ -68,9 +70,8 @@ def _meet(one: str, other: str) -> bool:
 
 def _unmatched(plan: Plan, steps: list[Step]) -> Iterator[tuple[Step, str]]:
     """A path that a step's text names is taken to be one that it makes."""
-    files = cache(_files)
+    files, named = cache(_files), cache(lambda: _named_paths(steps))
     settled: set[str] = set()
-    texts = "\n".join(dict.fromkeys(step.body for step in steps))
     for step in steps:
         root = plan.repos.get(step.repos[0], plan.root)
         for pattern in (*step.scope.own, *step.scope.forbidden):
@@ -78,16 +79,26 @@ def _unmatched(plan: Plan, steps: list[Step]) -> Iterator[tuple[Step, str]]:
                 continue
             settled.add(pattern)
             start = fixed_start(pattern)
-            if start == pattern.removesuffix("/**") and os.path.lexists(root / start):
+            may_make = start and pattern in step.scope.own
+            if may_make and start.rpartition("/")[2] in step.body:
                 continue
-            if (
-                pattern in step.scope.own
-                and start
-                and (os.path.basename(start) in step.body or start in texts)
+            if os.path.lexists(f"{root}/{start}") and (
+                start == pattern.removesuffix("/**") or any(map(matcher((pattern,)), files(root, start)))
             ):
                 continue
-            if not any(map(matcher((pattern,)), files(root, start))):
+            if not (may_make and _starts_any(named(), start)):
                 yield step, f"{pattern!r} matches no file; if none is to be made there, it may be misspelt"
+
+
+def _named_paths(steps: list[Step]) -> list[str]:
+    """All that may be a path in their texts, sorted."""
+    words = set(chain.from_iterable(step.body.split() for step in steps))
+    return sorted({word.removeprefix("./") for word in re.findall(r"""[^\s`'"“(<*,=]+""", " ".join(words))})
+
+
+def _starts_any(words: list[str], start: str) -> bool:
+    at = bisect_left(words, start)
+    return at < len(words) and words[at].startswith(start)
 
 
 def _files(root: Path, start: str) -> list[str]:
