@@ -192,6 +192,25 @@ def test_spec_kit(here):
     assert "a book can be lent" in "".join(found["T003"].preamble)
 
 
+@pytest.mark.parametrize("later", ["- [ ] T{} [P] Item\n", "- [x] T{} Item\n"])
+def test_what_follows_a_wide_group_waits_for_all_of_it_through_one_item(here, later):
+    first = "".join(f"- [ ] T{n:03} [P] Item\n" for n in range(1, 100)) + "- [x] T100 [P] Item\n"
+    second = "".join(map(later.format, range(101, 200)))
+    found = steps(here, "tasks.md", f"## One\n{first}## Two\n{second}## Three\n- [ ] T200 Last\n")
+    assert all(found[f"T{n:03}"].needs == () for n in range(1, 99))
+    assert found["T099"].needs == tuple(f"T{n:03}" for n in range(1, 99))
+    assert all("T099" in found[f"T{n}"].needs and len(found[f"T{n}"].needs) <= 2 for n in range(101, 200))
+    assert found["T200"].needs == (
+        tuple(f"T{n}" for n in range(101, 200)) if "[P]" in later else ("T199", "T099")
+    )
+
+
+@pytest.mark.parametrize("ending", ["\n", "\r\n"])
+def test_blank_lines_in_an_item_are_kept(here, ending):
+    text = "- [ ] One\n  ```\n  a\n\n \t\n\n  b\n  ```\n\n\n- [ ] Two\n".replace("\n", ending)
+    assert steps(here, "TODO.md", text)["one"].body == "# One\n\n```\na\n\n\n\nb\n```\n"
+
+
 def test_older_spec_kit_and_a_dependency_that_points_forward(here):
     text = """## Phase 3.2: Tests First (TDD)
 - [ ] T001 [P] A

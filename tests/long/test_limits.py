@@ -132,6 +132,17 @@ def test_an_awkward_file_is_read_in_time(project, name, start, piece, end, code)
     assert capped(project, "plan", plan, code=code, megabytes=300).text
 
 
+def test_a_list_of_blank_lines_takes_little_memory(project):
+    project.write("TODO.md", "- [ ] One\n" + "\n" * MIB + "- [ ] Two\n")
+    capped(project, "plan", "TODO.md")
+
+
+def test_two_huge_groups_in_a_list_are_read_in_time(project):
+    items = boxes(10_000).replace(" Item", " [P] Item")
+    project.write("tasks.md", items.replace("- [ ] T5000 ", "## Later\n- [ ] T5000 "))
+    capped(project, "plan", "tasks.md", megabytes=150)
+
+
 def test_many_unknown_dependencies_are_refused_in_time(project):
     for number in range(3000):
         project.write(f"plan/{number}.md", front(f"id: step-{number}\ndepends_on: [step_{number - 1}]"))

@@ -1,12 +1,15 @@
 """What each item of a list waits for, and which are excused from the whole suite."""
 
-import heapq
 from collections.abc import Iterator, Mapping, Sequence
 from graphlib import CycleError, TopologicalSorter
 from itertools import groupby
 
 from treadle.formats.lists.items import BadList, Item, TaskList
+from treadle.formats.selection import in_order
 from treadle.plan.errors import suggest
+
+#: Each item names all of the group before it. Above this size, one item stands for that group.
+_WIDE = 32
 
 
 def arrange(found: TaskList) -> list[Item]:
@@ -19,7 +22,8 @@ def arrange(found: TaskList) -> list[Item]:
                 item.at, f"{item.id} depends on {name}, and no task has that id", suggest(name, known)
             )
         item.needs = [] if item.done else list(dict.fromkeys(item.needs or ()))
-    items = _sorted(found.items, known)
+    if len(items := in_order(found.items)) < len(found.items):
+        _refuse_cycle(known)
     for item in items:
         needed = [known[name] for name in item.needs or ()]
         if held := next((other for other in needed if other.held and not other.done), None):
@@ -43,23 +47,12 @@ def arrange(found: TaskList) -> list[Item]:
     return items
 
 
-def _sorted(items: list[Item], known: dict[str, Item]) -> list[Item]:
-    """Again and again, the earliest whose dependencies are placed."""
-    graph = TopologicalSorter({item.id: item.needs or () for item in items})
+def _refuse_cycle(known: dict[str, Item]) -> None:
     try:
-        graph.prepare()
+        TopologicalSorter({name: item.needs or () for name, item in known.items()}).prepare()
     except CycleError as error:
         cycle = error.args[1][::-1]
         raise BadList(known[cycle[0]].at, f"the dependencies form a cycle: {' needs '.join(cycle)}") from None
-    places = {item.id: at for at, item in enumerate(items)}
-    ready: list[int] = []
-    placed = []
-    while graph.is_active():
-        for name in graph.get_ready():
-            heapq.heappush(ready, places[name])
-        placed.append(items[heapq.heappop(ready)])
-        graph.done(placed[-1].id)
-    return placed
 
 
 def _keep_tests_with_their_code(items: list[Item], named: Mapping[str, Sequence[str]]) -> None:
@@ -82,13 +75,21 @@ def _chain(items: list[Item], ordered: bool) -> None:
     before: list[Item] = []
     for _, together in groupby(items, lambda item: id(item) if item.group is None else item.group):
         group = list(together)
-        for item in group:
-            item.needs = list(dict.fromkeys([*(other.id for other in before), *(item.needs or ())]))
-        # A group that does not run cannot stand for what is still open before it.
         runs = any(item.to_do for item in group)
+        if len(before) > _WIDE and (len(group) > 1 or not runs):
+            *others, last = [item for item in before if item.to_do] or before
+            _wait(last, others)
+            before = [last]
+        for item in group:
+            _wait(item, before)
+        # A group that does not run cannot stand for what is still open before it.
         before = [item for item in group if item.done or not item.held] + [
             item for item in before if item.to_do and not runs
         ]
+
+
+def _wait(item: Item, others: list[Item]) -> None:
+    item.needs = list(dict.fromkeys([*(other.id for other in others), *(item.needs or ())]))
 
 
 def red_stretches(items: list[Item]) -> Iterator[tuple[list[Item], Item | None]]:
