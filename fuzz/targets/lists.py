@@ -6,6 +6,7 @@ from pathlib import Path
 
 from targets import shapes
 
+import treadle.formats.folders
 import treadle.formats.lists.steps  # noqa: F401  (the loader would import it too late to be traced)
 from treadle.formats.load import load_plan
 from treadle.plan.errors import Refused

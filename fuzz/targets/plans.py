@@ -3,6 +3,7 @@
 from contextlib import suppress
 from pathlib import Path
 
+import treadle.formats.folders
 import treadle.formats.packets.packet
 import treadle.formats.pipelines.pipeline  # noqa: F401  (the loader would import them too late to be traced)
 from treadle.api.plans import review
