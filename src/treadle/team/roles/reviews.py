@@ -5,15 +5,17 @@ from pathlib import Path
 from typing import Any
 
 import msgspec
+import yaml
 from msgspec import Struct
 
-from treadle.journal.home import make_home
+from treadle.formats.editing import edit_yaml
+from treadle.journal.home import home, make_home
 from treadle.plan.digest import digest, file_digest
 from treadle.plan.errors import Problem, Refused, some, suggest
 from treadle.plan.usage import Usage
 from treadle.process.files import replace_durably
-from treadle.team.roles import advice
-from treadle.team.roles.advice import Item
+from treadle.team.roles import advice, role_file
+from treadle.team.roles.advice import LISTS, Item
 from treadle.team.roles.evidence import Evidence
 
 
