@@ -7,7 +7,7 @@ import pytest
 
 from treadle.agents.failures import error
 from treadle.checks.site import Result
-from treadle.engine.decide import Failure, Past, Verdict, decide
+from treadle.engine.step.decide import Failure, Past, Verdict, decide
 from treadle.plan.recovery import Recovery, Repair, Retry
 
 KINDS = "provider_capacity transport_disconnect missing_report overloaded usage_limit user_cancelled quota"

@@ -4,7 +4,7 @@ import pytest
 from inprocess import refusal, warnings
 
 import treadle
-from treadle.engine.decide import Past, agent_after
+from treadle.engine.step.decide import Past, agent_after
 
 pytest_plugins = ["inprocess"]
 

@@ -425,3 +425,9 @@ def test_verify_and_amend_go_by_the_frozen_plan_and_the_runs_worktree(pipes):
     pipes.treadle("amend", run.json["id"], "loop/1/work", "--add-file=more", "--reason=why")
     pipes.treadle("approve")
     assert stages(pipes.resume(code=1))["loop/2/work"] == "failed"
+
+
+def test_a_misspelt_input_gets_the_nearest_one(project):
+    assert (
+        "did you mean '--instructions'?" in project.treadle("launch", "local", "--instrctions=x", code=2).err
+    )

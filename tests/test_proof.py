@@ -4,8 +4,7 @@ import json
 
 import pytest
 
-from treadle.checks import inputs, shell
-from treadle.engine import tooling
+from treadle.checks import inputs, shell, tooling
 
 TEST = "import app\n\n\ndef test_double():\n    assert app.double(2) == 4\n"
 FIX = "echo 'def double(n): return 2 * n' > app.py"

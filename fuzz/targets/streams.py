@@ -13,7 +13,7 @@ from targets import shapes
 
 import treadle.agents.acp_turn  # noqa: F401  (its adapter would import it too late to be traced)
 from treadle.agents.base import Request, Spent
-from treadle.plan.model import AgentSpec
+from treadle.plan.agent import AgentSpec
 from treadle.plan.script import Turn
 from treadle.plan.usage import Usage
 from treadle.process.output import Log

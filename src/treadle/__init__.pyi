@@ -42,7 +42,7 @@ from treadle.api.workspaces import (
     prepare_workspace as prepare_workspace,
     start_workspace as start_workspace,
 )
-from treadle.engine.land_gate import Unlanded as Unlanded
+from treadle.engine.after.land_gate import Unlanded as Unlanded
 from treadle.journal.records import Event as Event, RunStatus as RunStatus, StepStatus as StepStatus
 from treadle.plan.errors import Refused as Refused, TreadleError as TreadleError
 from treadle.plan.model import Plan as Plan

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from treadle.engine.editable import import_folders
+from treadle.engine.homes.editable import import_folders
 
 
 @pytest.fixture

@@ -3,7 +3,7 @@
 from functools import cache
 from typing import TYPE_CHECKING, cast
 
-from treadle.plan.model import AgentSpec
+from treadle.plan.agent import AgentSpec
 
 if TYPE_CHECKING:  # loading a plan needs only the names
     from treadle.agents.base import Agent

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from treadle.agents import probe
 from treadle.agents.base import Agent, Emit, Readiness, Reply, Request
-from treadle.plan.model import AgentSpec
+from treadle.plan.agent import AgentSpec
 from treadle.process.pool import Pool
 
 

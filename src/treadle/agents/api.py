@@ -8,8 +8,8 @@ from urllib.parse import urlsplit
 from treadle.agents import fence
 from treadle.agents.base import Emit, Readiness, Reply, Request
 from treadle.agents.traits import USUAL, Traits
+from treadle.plan.agent import AgentSpec
 from treadle.plan.errors import Problem, suggest
-from treadle.plan.model import AgentSpec
 from treadle.process.pool import Pool
 
 #: Where each service is, unless NAME_BASE_URL says otherwise. Its key is in NAME_API_KEY.

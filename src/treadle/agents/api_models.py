@@ -10,7 +10,7 @@ from pydantic_ai.models import Model
 
 from treadle.agents import failures
 from treadle.agents.base import AgentError
-from treadle.plan.model import AgentSpec
+from treadle.plan.agent import AgentSpec
 
 #: The client's own, for each request. A turn makes hundreds, and a passing fault should not cost an attempt.
 RETRIES = 2

@@ -9,8 +9,8 @@ from msgspec.structs import force_setattr
 
 from treadle.agents import sound
 from treadle.agents.traits import Traits
+from treadle.plan.agent import AgentSpec
 from treadle.plan.errors import Problem
-from treadle.plan.model import AgentSpec
 from treadle.plan.script import Turn
 from treadle.plan.usage import Usage
 from treadle.process.output import Log

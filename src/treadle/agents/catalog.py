@@ -9,8 +9,8 @@ from pathlib import Path
 
 from treadle.agents.base import Readiness
 from treadle.agents.jsonl import Json
+from treadle.plan.agent import AgentSpec
 from treadle.plan.errors import Problem, suggest
-from treadle.plan.model import AgentSpec
 from treadle.process.pool import CannotStart, Job, Pool, Talk
 
 SECONDS = 10

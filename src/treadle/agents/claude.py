@@ -12,8 +12,8 @@ from treadle.agents.base import Activity, AgentError, Emit, Readiness, Reply, Re
 from treadle.agents.jsonl import Json, action, as_task, command, converse, tool_result
 from treadle.agents.traits import USUAL, Traits
 from treadle.git.locate import common_dir, private_dir
+from treadle.plan.agent import AgentSpec
 from treadle.plan.errors import Problem
-from treadle.plan.model import AgentSpec
 from treadle.plan.usage import Usage
 from treadle.process.output import last_lines
 from treadle.process.pool import Pool

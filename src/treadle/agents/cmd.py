@@ -8,8 +8,8 @@ from pathlib import Path
 from treadle.agents import failures, probe
 from treadle.agents.base import Activity, Emit, Readiness, Reply, Request
 from treadle.agents.traits import Traits
+from treadle.plan.agent import AgentSpec
 from treadle.plan.errors import Problem
-from treadle.plan.model import AgentSpec
 from treadle.process.output import Text, last_lines
 from treadle.process.pool import Job, Pool
 

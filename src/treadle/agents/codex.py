@@ -13,8 +13,8 @@ from treadle.agents import codex_record, failures, placeholders, probe
 from treadle.agents.base import Activity, Emit, Readiness, Reply, Request, Spent, Stalled, Started
 from treadle.agents.jsonl import Json, command, converse, tool_result
 from treadle.agents.traits import USUAL, Traits
+from treadle.plan.agent import AgentSpec
 from treadle.plan.errors import Problem
-from treadle.plan.model import AgentSpec
 from treadle.plan.usage import Usage
 from treadle.process.output import last_lines
 from treadle.process.pool import Pool

@@ -4,8 +4,8 @@ from typing import get_args
 
 from treadle.agents.base import Readiness
 from treadle.agents.traits import Capability, Option, Traits
+from treadle.plan.agent import AgentSpec
 from treadle.plan.errors import Problem
-from treadle.plan.model import AgentSpec
 
 
 def fit(spec: AgentSpec, traits: Traits, source: str | None = None) -> Readiness:

@@ -9,7 +9,7 @@ from treadle.agents.base import Activity, Emit, Reply, Request, Spent, Started
 from treadle.agents.jsonl import Json, action, as_task, command, converse, tool_result
 from treadle.agents.speech import Speech
 from treadle.agents.traits import USUAL, Traits
-from treadle.plan.model import AgentSpec
+from treadle.plan.agent import AgentSpec
 from treadle.plan.usage import Usage
 
 TRAITS = Traits(

@@ -10,8 +10,8 @@ from treadle.agents import failures, probe
 from treadle.agents.base import Activity, Emit, Readiness, Reply, Request, Spent, Started
 from treadle.agents.jsonl import Json, action, command, converse, tool_result
 from treadle.agents.traits import USUAL, Traits
+from treadle.plan.agent import AgentSpec
 from treadle.plan.errors import Problem, suggest
-from treadle.plan.model import AgentSpec
 from treadle.plan.usage import Usage
 from treadle.process.pool import Pool
 

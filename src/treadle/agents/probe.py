@@ -10,9 +10,9 @@ from pathlib import Path
 
 from treadle.agents.traits import Traits
 from treadle.journal.home import home
+from treadle.plan.agent import AgentSpec
 from treadle.plan.digest import digest
 from treadle.plan.errors import Problem
-from treadle.plan.model import AgentSpec
 from treadle.process.files import replace_file
 from treadle.process.output import Text, last_lines
 from treadle.process.pool import CannotStart, Job, Pool

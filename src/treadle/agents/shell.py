@@ -7,7 +7,7 @@ from pathlib import Path
 from treadle.agents import failures
 from treadle.agents.base import Activity, Emit, Reply, Request
 from treadle.agents.traits import BASICS, Traits
-from treadle.plan.model import AgentSpec
+from treadle.plan.agent import AgentSpec
 from treadle.process.output import MIB, Ends, Log, Text, last_lines
 from treadle.process.pool import Job, Pool
 

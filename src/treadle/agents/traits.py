@@ -4,7 +4,7 @@ from collections.abc import Awaitable, Callable, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal, NamedTuple
 
-from treadle.plan.model import AgentSpec
+from treadle.plan.agent import AgentSpec
 
 if TYPE_CHECKING:  # loading a plan starts no program
     from treadle.process.pool import Pool

@@ -5,7 +5,7 @@ from typing import NamedTuple
 from treadle.api import StrPath
 from treadle.api.find import find_run, project_folder
 from treadle.api.plans import load
-from treadle.engine.artifacts import Artifacts
+from treadle.engine.flow.artifacts import Artifacts
 from treadle.formats.pipelines.shelf import pipelines
 from treadle.journal import queries
 from treadle.journal.database import connect

@@ -12,8 +12,8 @@ from treadle import agents
 from treadle.agents.base import AgentEvent, Reply, Request, Spent
 from treadle.agents.fit import fit
 from treadle.api.settings import sound_project
-from treadle.engine.decide import Past, Verdict, decide
 from treadle.engine.local import Timers, timed_call
+from treadle.engine.step.decide import Past, Verdict, decide
 from treadle.formats.models import read_only
 from treadle.formats.settings import Config
 from treadle.formats.slice import Slicer

@@ -5,7 +5,7 @@ from treadle.api.find import checkout
 from treadle.api.plans import load
 from treadle.api.settings import sound_project
 from treadle.api.waiting import with_pool
-from treadle.engine import audit as auditing
+from treadle.engine.after import audit as auditing
 from treadle.git.repo import Repo
 from treadle.journal.database import connect
 from treadle.process.pool import Pool

@@ -24,8 +24,8 @@ from treadle.git import ready
 from treadle.git.repo import Repo
 from treadle.journal.database import connect
 from treadle.journal.home import home
+from treadle.plan.agent import AgentSpec
 from treadle.plan.errors import Problem, Refused, Trouble
-from treadle.plan.model import AgentSpec
 from treadle.process.output import last_lines
 from treadle.process.pool import Pool
 

@@ -24,8 +24,8 @@ from treadle.formats.lists.items import id_from
 from treadle.formats.schema import Invalid
 from treadle.formats.scopes import scope_findings
 from treadle.formats.stacks import proposed_checks
+from treadle.plan.agent import AgentSpec
 from treadle.plan.errors import Problem, Refused
-from treadle.plan.model import AgentSpec
 from treadle.plan.usage import Usage
 
 ROUNDS = 3

@@ -8,8 +8,8 @@ from treadle.agents.traits import MEANINGS, Option
 from treadle.api import StrPath
 from treadle.api.find import project_folder
 from treadle.api.settings import read_project
+from treadle.plan.agent import AgentSpec
 from treadle.plan.errors import Problem, Refused, suggest
-from treadle.plan.model import AgentSpec
 from treadle.process.pool import Pool
 
 

@@ -11,7 +11,7 @@ from treadle.api.look import status
 from treadle.api.options import Options, PlanSource, as_paths
 from treadle.api.project import project_root
 from treadle.api.starts import prepare, recall
-from treadle.engine.session import check_id, new_id
+from treadle.engine.start.session import check_id, new_id
 from treadle.git.locate import checkout_id, claim_id
 from treadle.journal import queries, queue, statuses
 from treadle.journal.desk import Desk

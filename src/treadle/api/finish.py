@@ -9,8 +9,8 @@ from treadle.api import StrPath
 from treadle.api.find import ended_run, repository, run_root
 from treadle.api.options import parsed
 from treadle.api.waiting import with_pool
-from treadle.engine import scratch
-from treadle.engine.cleanup import Cleanup, Depth, Freed
+from treadle.engine.after import scratch
+from treadle.engine.after.cleanup import Cleanup, Depth, Freed
 from treadle.formats.amounts import age
 from treadle.git import parcels
 from treadle.git.locate import common_dir

@@ -12,11 +12,13 @@ from treadle.api.find import ended_run, repository, run_root
 from treadle.api.settings import sound_project
 from treadle.api.starts import plan_of
 from treadle.api.waiting import with_pool
-from treadle.engine import environment, outset, pulls, ticks
-from treadle.engine.artifacts import Artifacts, Unwired
-from treadle.engine.hold import Hold
-from treadle.engine.homecoming import Homecoming, Unlanded, Way
-from treadle.engine.wiring import wired
+from treadle.engine.after import pulls
+from treadle.engine.after.homecoming import Homecoming, Unlanded, Way
+from treadle.engine.flow import environment, outset
+from treadle.engine.flow.artifacts import Artifacts, Unwired
+from treadle.engine.flow.wiring import wired
+from treadle.engine.start.hold import Hold
+from treadle.engine.step import ticks
 from treadle.git import ready
 from treadle.git.guard import Guard
 from treadle.git.locate import common_dir

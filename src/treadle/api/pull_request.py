@@ -7,9 +7,9 @@ from treadle.api.find import ended_run, run_root
 from treadle.api.landing import why_unfit
 from treadle.api.settings import sound_project
 from treadle.api.waiting import with_pool
-from treadle.engine.artifacts import TEXT
-from treadle.engine.homecoming import Homecoming
-from treadle.engine.place import branch_of
+from treadle.engine.after.homecoming import Homecoming
+from treadle.engine.flow.artifacts import TEXT
+from treadle.engine.homes.place import branch_of
 from treadle.git import github, remote
 from treadle.git.repo import Repo
 from treadle.journal import flows, queries

@@ -14,9 +14,9 @@ from treadle.api.look import status
 from treadle.api.options import Options, PlanSource, as_source
 from treadle.api.starts import prepare, recall
 from treadle.api.waiting import wait_for
-from treadle.engine.continuation import Start
 from treadle.engine.runner import execute
-from treadle.engine.session import Loader
+from treadle.engine.start.continuation import Start
+from treadle.engine.start.session import Loader
 from treadle.journal.database import embedded
 from treadle.journal.records import Event, EventType, RunStatus
 from treadle.plan.errors import Problem, Refused, Trouble

@@ -10,7 +10,7 @@ from treadle import agents
 from treadle.api.doctor import Diagnosis
 from treadle.formats.settings import user_config
 from treadle.journal.home import home, make_home
-from treadle.plan.model import AgentSpec
+from treadle.plan.agent import AgentSpec
 
 _CONFIG = """\
 # Your settings for treadle. A project's .treadle/config.yaml wins over them.

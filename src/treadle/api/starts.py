@@ -19,10 +19,10 @@ from treadle.api.options import (
     remembered,
     repo_option,
 )
-from treadle.engine.continuation import Start
 from treadle.engine.executor import Executor
 from treadle.engine.local import Local
-from treadle.engine.session import Loader
+from treadle.engine.start.continuation import Start
+from treadle.engine.start.session import Loader
 from treadle.formats.load import load_plan
 from treadle.journal import flows, home, queries
 from treadle.journal.database import connect

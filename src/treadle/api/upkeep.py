@@ -10,7 +10,7 @@ from treadle.api.finish import clean
 from treadle.api.live import stop
 from treadle.api.look import list_runs, status
 from treadle.api.options import parsed
-from treadle.engine.cleanup import Freed
+from treadle.engine.after.cleanup import Freed
 from treadle.formats.amounts import age
 from treadle.formats.names import EXTENSIONS
 from treadle.journal import home, queries, statuses

@@ -9,8 +9,8 @@ from treadle.api.options import Options, PlanSource, as_paths
 from treadle.api.plans import load
 from treadle.api.starts import prepare, recall
 from treadle.api.waiting import wait_for
-from treadle.engine.prompt import first_prompt
-from treadle.engine.session import rehearse
+from treadle.engine.start.session import rehearse
+from treadle.engine.step.prompt import first_prompt
 from treadle.formats.lint import lint
 from treadle.formats.scopes import scope_findings
 from treadle.plan.errors import Problem, Refused, Trouble

@@ -10,8 +10,8 @@ from msgspec.structs import replace
 from treadle.api.options import Options, PlanSource, as_words
 from treadle.api.starts import prepare, recall
 from treadle.api.waiting import wait_for
-from treadle.engine import outset
-from treadle.engine.verify import Verified, verify_steps
+from treadle.engine.after.verify import Verified, verify_steps
+from treadle.engine.flow import outset
 from treadle.journal import home, queries
 from treadle.journal.database import connect
 from treadle.plan.contract import amended

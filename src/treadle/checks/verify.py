@@ -7,7 +7,7 @@ from msgspec.structs import replace
 from treadle.checks import commands, junit, repos
 from treadle.checks.site import Result, Site
 from treadle.plan import clauses
-from treadle.plan.model import Check
+from treadle.plan.check import Check
 from treadle.process.output import last_lines
 
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from treadle.api.audit import audit
 from treadle.cli import output
 from treadle.cli.parser import Parser
-from treadle.engine.audit import Audited
+from treadle.engine.after.audit import Audited
 from treadle.views.text import PROOFS, indented, table
 
 

@@ -6,7 +6,7 @@ from argparse import SUPPRESS, Namespace
 from treadle.api import finish
 from treadle.cli import output
 from treadle.cli.parser import Parser
-from treadle.engine.cleanup import Freed
+from treadle.engine.after.cleanup import Freed
 
 
 def close_command(parser: Parser, argv: list[str]) -> int:

@@ -3,6 +3,7 @@
 import os
 from pathlib import Path
 
+from treadle.cli.parser import Parser
 from treadle.plan.errors import Problem, Refused
 from treadle.plan.naming import is_pipeline
 
@@ -27,6 +28,7 @@ def gathered(argv: list[str]) -> list[str]:
     from treadle.api.pipelines import inputs_of
 
     flags = next(filter(None, (inputs_of(word, named_repo(argv)) for word in words)), {})
+    Parser.inputs = (*flags,)
     rest, found = argv[::-1], []
     while rest:
         flag, equals, value = (word := rest.pop()).partition("=")

@@ -13,6 +13,8 @@ _RUN = "a run's id or its prefix, a plan's path, or a workspace (default: the la
 class Parser(argparse.ArgumentParser):
     #: While completion has a list here, a parser adds itself to it, and its command goes no further.
     asked: "list[Parser] | None" = None
+    #: The flags of the pipeline that is named. They are read beforehand, but a misspelt one gets this far.
+    inputs: tuple[str, ...] = ()
 
     def __init__(self, prog: str, doc: str | None) -> None:
         # With no width it would import shutil, for every command.
@@ -62,7 +64,9 @@ class Parser(argparse.ArgumentParser):
         for word in extra:
             flags = [flag for flag in self._option_string_actions if flag.startswith("--")]
             flag = word.partition("=")[0]
-            hint = suggest(flag, flags) if word.startswith("-") else f"see: {self.prog} --help"
+            hint = (
+                suggest(flag, [*self.inputs, *flags]) if word.startswith("-") else f"see: {self.prog} --help"
+            )
             raise Refused(Problem(f"{self.prog} does not take {flag!r}", hint))
         return args
 

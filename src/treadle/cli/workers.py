@@ -102,7 +102,7 @@ def _start(parser: Parser, argv: list[str]) -> int:
     parser.switch("--dry-run", "show the branch, the worktree and the prompt, and start nothing")
     args = _named(parser, argv)
     if args.dry_run:
-        from treadle.engine.prompt import first_prompt
+        from treadle.engine.step.prompt import first_prompt
 
         plan, branch = workers.preview(args.worker, runtime=args.runtime, repo=args.repo)
         step = plan.steps[0]

@@ -6,9 +6,9 @@ from contextlib import asynccontextmanager
 from typing import Self
 
 from treadle.cluster.messages import Ticket
-from treadle.engine.lanes import Lanes
-from treadle.engine.place import Place
-from treadle.engine.worktree import Worktree
+from treadle.engine.homes.lanes import Lanes
+from treadle.engine.homes.place import Place
+from treadle.engine.homes.worktree import Worktree
 from treadle.git import parcels
 from treadle.git.checkout import Checkout
 from treadle.git.guard import Guard

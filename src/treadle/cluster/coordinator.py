@@ -20,13 +20,14 @@ from treadle.cluster.disclosure import History, named_in, withdraw
 from treadle.cluster.errand import Errand, Failed, end, patience
 from treadle.cluster.follower import Follower
 from treadle.cluster.messages import AgentJob, ChecksJob, Order, Outcome, Receipt, Ticket
-from treadle.engine import bounds
-from treadle.engine.work import Work
+from treadle.engine.step import bounds
+from treadle.engine.step.work import Work
 from treadle.git import parcels
 from treadle.git.repo import Repo
 from treadle.journal.records import Severity
+from treadle.plan.check import Check
 from treadle.plan.errors import Problem, Refused, Trouble
-from treadle.plan.model import Check, Plan, Step
+from treadle.plan.model import Plan, Step
 from treadle.plan.naming import safe_name
 from treadle.plan.script import Script
 from treadle.plan.usage import Usage

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 
 from treadle.checks.leaks import leaks
 from treadle.cluster.messages import Receipt
-from treadle.engine.work import Work
+from treadle.engine.step.work import Work
 from treadle.git import parcels
 from treadle.git.repo import Repo
 from treadle.plan.errors import Problem, some

@@ -15,7 +15,7 @@ from temporalio.service import RPCError, RPCStatusCode
 from treadle.cluster import messages, server
 from treadle.cluster.follower import Follower
 from treadle.cluster.messages import Pulse, Receipt, Ticket
-from treadle.engine.decide import OUTAGE_PATIENCE
+from treadle.engine.step.decide import OUTAGE_PATIENCE
 from treadle.formats.amounts import age
 from treadle.plan.errors import Problem, Refused, Trouble
 

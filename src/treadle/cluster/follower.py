@@ -5,7 +5,7 @@ from typing import Self
 
 from treadle.agents.base import Emit, Spent, Stalled, Started
 from treadle.cluster.messages import Pulse
-from treadle.engine.work import Work
+from treadle.engine.step.work import Work
 from treadle.journal import queries
 from treadle.plan.usage import Usage
 

@@ -14,22 +14,23 @@ from treadle.checks.site import Result
 from treadle.cluster import messages
 from treadle.cluster.clone import Clone
 from treadle.cluster.messages import AgentJob, ChecksJob, Order, Outcome, Pulse, Receipt, Ticket
-from treadle.engine import bounds, trial
-from treadle.engine.call import request_for
-from treadle.engine.decide import Failure
-from treadle.engine.judge import setup_failure
+from treadle.engine.homes.worktree import Worktree
 from treadle.engine.local import ends_stall
 from treadle.engine.run import Run
-from treadle.engine.snapshot import snapshot
-from treadle.engine.take_up import in_lane
-from treadle.engine.undo import put_back
-from treadle.engine.work import Work
-from treadle.engine.worktree import Worktree
+from treadle.engine.step import bounds, trial
+from treadle.engine.step.call import request_for
+from treadle.engine.step.decide import Failure
+from treadle.engine.step.judge import setup_failure
+from treadle.engine.step.snapshot import snapshot
+from treadle.engine.step.take_up import in_lane
+from treadle.engine.step.undo import put_back
+from treadle.engine.step.work import Work
 from treadle.git import parcels
 from treadle.journal.recorder import Recorder
 from treadle.journal.records import Event
+from treadle.plan.check import Check
 from treadle.plan.errors import Trouble
-from treadle.plan.model import Check, Furnishing, Plan
+from treadle.plan.model import Furnishing, Plan
 from treadle.process.output import Log
 from treadle.process.secrets import Secrets
 

@@ -5,8 +5,8 @@ import os
 from importlib.util import find_spec
 
 from treadle.engine.abandon import abandon
-from treadle.engine.cleanup import Cleanup, Freed
-from treadle.engine.progress import Progress
+from treadle.engine.after.cleanup import Cleanup, Freed
+from treadle.engine.step.progress import Progress
 from treadle.git import parcels
 from treadle.journal import flows
 from treadle.journal.recorder import Recorder

@@ -22,8 +22,8 @@ from treadle.git import worktrees
 from treadle.journal import home
 from treadle.journal.crash import write_crash_report
 from treadle.journal.database import scratch
+from treadle.plan.agent import AgentSpec
 from treadle.plan.errors import Problem, Refused, Trouble, some
-from treadle.plan.model import AgentSpec
 from treadle.plan.naming import safe_name
 from treadle.process import locks
 from treadle.process.awake import stay_awake

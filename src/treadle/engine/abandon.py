@@ -1,7 +1,7 @@
 """Ending a job that a dead runner has left on another machine, once nobody wants its work."""
 
 from treadle.engine.executor import Executor
-from treadle.engine.progress import OpenCall
+from treadle.engine.step.progress import OpenCall
 from treadle.journal import queries
 from treadle.journal.recorder import Recorder
 from treadle.plan.usage import Usage

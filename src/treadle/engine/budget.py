@@ -5,7 +5,7 @@ import time
 from collections.abc import Iterable
 
 from treadle import agents
-from treadle.engine.decide import Failure
+from treadle.engine.step.decide import Failure
 from treadle.journal import queries
 from treadle.journal.recorder import Recorder
 from treadle.plan.errors import Problem

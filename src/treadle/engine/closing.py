@@ -5,9 +5,9 @@ import shlex
 import sqlite3
 import time
 
-from treadle.engine.decide import AWAITING, PRODUCT_BLOCKED, Failure
 from treadle.engine.room import with_lack_of_room
 from treadle.engine.run import Run
+from treadle.engine.step.decide import AWAITING, PRODUCT_BLOCKED, Failure
 from treadle.journal import home, queries
 from treadle.journal.decisions import decision_outcome, git_in
 from treadle.plan.errors import Unrecorded

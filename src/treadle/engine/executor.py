@@ -7,11 +7,12 @@ from treadle.agents.base import Emit, Readiness, Reply, Request
 from treadle.checks.junit import Tests
 from treadle.checks.site import Result
 from treadle.git.repo import Repo
-from treadle.plan.model import Check, Plan, Step
+from treadle.plan.check import Check
+from treadle.plan.model import Plan, Step
 from treadle.plan.usage import Usage
 
 if TYPE_CHECKING:  # a Work's run has an executor
-    from treadle.engine.work import Work
+    from treadle.engine.step.work import Work
 
 
 class Executor(Protocol):

@@ -10,8 +10,8 @@ from treadle.checks.junit import Tests
 from treadle.git.repo import Change
 from treadle.journal import queries
 from treadle.journal.recorder import Recorder
+from treadle.plan.check import Check
 from treadle.plan.clauses import ChangedPathsOnly
-from treadle.plan.model import Check
 from treadle.process.secrets import Secrets
 
 

@@ -14,14 +14,15 @@ from treadle.checks.bytecode import outdate_bytecode
 from treadle.checks.junit import Tests
 from treadle.checks.site import Result, Site
 from treadle.checks.verify import run_checks
-from treadle.engine.decide import OUTAGE_PATIENCE
+from treadle.engine.step.decide import OUTAGE_PATIENCE
 from treadle.git.repo import Repo
+from treadle.plan.check import Check
 from treadle.plan.errors import Problem
-from treadle.plan.model import Check, Plan, Step
+from treadle.plan.model import Plan, Step
 from treadle.process.pool import CannotStart
 
 if TYPE_CHECKING:
-    from treadle.engine.work import Work
+    from treadle.engine.step.work import Work
 
 
 class Local:

@@ -6,15 +6,15 @@ from collections.abc import Callable, Mapping
 from pathlib import Path
 
 from treadle.checks.junit import Tests
-from treadle.engine.artifacts import Artifacts
 from treadle.engine.budget import Meter
 from treadle.engine.due import Due
 from treadle.engine.executor import Executor
-from treadle.engine.gate import Gate
-from treadle.engine.lanes import Lanes
+from treadle.engine.flow.artifacts import Artifacts
+from treadle.engine.homes.gate import Gate
+from treadle.engine.homes.lanes import Lanes
+from treadle.engine.homes.place import Place
 from treadle.engine.ledger import Ledger
 from treadle.engine.local import Local
-from treadle.engine.place import Place
 from treadle.git.checkout import Checkout
 from treadle.journal import queries
 from treadle.journal.home import run_folder

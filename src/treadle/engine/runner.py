@@ -11,18 +11,18 @@ from msgspec.structs import replace
 from treadle.engine import closing, steering
 from treadle.engine.abandon import abandon
 from treadle.engine.budget import Meter
-from treadle.engine.continuation import Start
-from treadle.engine.hold import Hold
-from treadle.engine.lanes import Lanes
+from treadle.engine.homes.lanes import Lanes
+from treadle.engine.homes.rescue import uncommitted
 from treadle.engine.notify import Notifier
-from treadle.engine.opening import record_start
-from treadle.engine.progress import Progress
-from treadle.engine.rescue import uncommitted
-from treadle.engine.resume import clear_leftovers
 from treadle.engine.room import with_lack_of_room
 from treadle.engine.run import Run
-from treadle.engine.session import Loader, Session
-from treadle.engine.take_up import take_up
+from treadle.engine.start.continuation import Start
+from treadle.engine.start.hold import Hold
+from treadle.engine.start.opening import record_start
+from treadle.engine.start.session import Loader, Session
+from treadle.engine.step.progress import Progress
+from treadle.engine.step.resume import clear_leftovers
+from treadle.engine.step.take_up import take_up
 from treadle.engine.walk import Walk
 from treadle.git import ready
 from treadle.journal import home, queries
@@ -160,7 +160,7 @@ def _alive(run: str, pool: Pool, stop: Callable[[], object], ask: Callable[[], N
 
 async def _walk(run: Run, session: Session) -> closing.Outcome:
     if run.plan.flow:
-        from treadle.engine.stages import walk_flow
+        from treadle.engine.flow.stages import walk_flow
 
         failures = await walk_flow(run)
     else:
@@ -182,7 +182,7 @@ async def _walk(run: Run, session: Session) -> closing.Outcome:
 
 async def _fast_forward(run: Run, session: Session) -> closing.Outcome:
     """Bring the user's branch to the run's, if it has not moved."""
-    from treadle.engine.homecoming import Homecoming, Unlanded
+    from treadle.engine.after.homecoming import Homecoming, Unlanded
 
     try:
         await session.hold.take([run.plan.root])

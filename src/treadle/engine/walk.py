@@ -4,14 +4,14 @@ import asyncio
 import time
 from collections.abc import Mapping
 
-from treadle.engine.decide import AGAIN, AWAITING, FINISHED, Failure
 from treadle.engine.order import Order
-from treadle.engine.progress import Progress
 from treadle.engine.run import Run
-from treadle.engine.step import run_step
-from treadle.engine.take_up import take_up
-from treadle.engine.undo import clear
-from treadle.engine.work import Work
+from treadle.engine.step.cycle import run_step
+from treadle.engine.step.decide import AGAIN, AWAITING, FINISHED, Failure
+from treadle.engine.step.progress import Progress
+from treadle.engine.step.take_up import take_up
+from treadle.engine.step.undo import clear
+from treadle.engine.step.work import Work
 from treadle.journal import queries
 from treadle.plan.errors import some
 from treadle.plan.model import Step

@@ -19,7 +19,7 @@ from treadle.formats.values import (
     not_empty,
 )
 from treadle.formats.verify import Verify
-from treadle.plan.model import Approval, Cost, Sandbox
+from treadle.plan.agent import Approval, Cost, Sandbox
 
 Strings = Annotated[tuple[str, ...], From(list[str])]
 ExpectedPaths = Annotated[tuple[str, ...], From(list[Annotated[str, From(str, concrete_path)]])]

@@ -9,8 +9,8 @@ from treadle import agents
 from treadle.formats.files import Files
 from treadle.formats.schema import From, Invalid
 from treadle.formats.values import not_empty
+from treadle.plan.agent import AgentSpec, Cost, ModelNeeds
 from treadle.plan.errors import some, suggest
-from treadle.plan.model import AgentSpec, Cost, ModelNeeds
 
 _rank = get_args(Cost).index
 

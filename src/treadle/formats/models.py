@@ -9,8 +9,9 @@ from msgspec.structs import replace
 from treadle import agents
 from treadle.formats.project import Project
 from treadle.formats.schema import Invalid
+from treadle.plan.agent import AgentSpec, ModelNeeds
 from treadle.plan.errors import some
-from treadle.plan.model import AgentSpec, ModelNeeds, Step
+from treadle.plan.model import Step
 
 if TYPE_CHECKING:  # most projects have none
     from treadle.formats.model_policy import Policy

@@ -9,10 +9,11 @@ from msgspec.structs import replace
 from treadle.formats import verify
 from treadle.formats.files import Document, Files
 from treadle.formats.settings import Config, Flags, StepDefaults
+from treadle.plan.agent import AgentSpec
 from treadle.plan.clauses import Clause, RepoClean
 from treadle.plan.detail import Detail
 from treadle.plan.digest import digest
-from treadle.plan.model import AgentSpec, Budget, Plan, Step
+from treadle.plan.model import Budget, Plan, Step
 from treadle.plan.naming import plan_key
 
 #: Our configuration, and that of the tools whose files we run.

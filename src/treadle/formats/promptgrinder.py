@@ -10,8 +10,8 @@ from msgspec import Struct
 from treadle.formats.files import Files
 from treadle.formats.schema import Custom, From, Reader, keys_of
 from treadle.formats.values import Duration
+from treadle.plan.agent import Approval, Sandbox
 from treadle.plan.errors import suggest
-from treadle.plan.model import Approval, Sandbox
 from treadle.plan.nodes import Node
 
 _PREFIX = "PROMPTGRINDER_"

@@ -11,8 +11,8 @@ from treadle.checks.patterns import fixed_start
 from treadle.formats.files import Files
 from treadle.formats.schema import From, Reader
 from treadle.formats.values import pattern
+from treadle.plan.agent import Cost
 from treadle.plan.errors import suggest
-from treadle.plan.model import Cost
 
 
 class _Runtime(Struct, frozen=True):

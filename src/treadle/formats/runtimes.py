@@ -12,7 +12,7 @@ from treadle.agents.traits import Capability
 from treadle.formats import promptgrinder
 from treadle.formats.files import Files
 from treadle.formats.schema import TRUTHS, Reader
-from treadle.plan.model import AgentSpec, Approval, Sandbox
+from treadle.plan.agent import AgentSpec, Approval, Sandbox
 from treadle.plan.nodes import Node
 
 

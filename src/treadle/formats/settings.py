@@ -17,9 +17,10 @@ from treadle.formats.files import Files
 from treadle.formats.schema import From, Reader, looks_misspelt
 from treadle.formats.values import Duration, InsidePath, Message, Pattern, PositiveDuration
 from treadle.formats.verify import Verify
+from treadle.plan.agent import AgentSpec, Approval, Sandbox
 from treadle.plan.detail import Detail, LogMode, ToolOutput
 from treadle.plan.errors import suggest
-from treadle.plan.model import AgentSpec, Approval, Furnishing, Sandbox
+from treadle.plan.model import Furnishing
 from treadle.plan.nodes import Node
 from treadle.plan.recovery import Recovery
 from treadle.plan.script import Script

@@ -19,8 +19,9 @@ from treadle.formats.models import of_agent
 from treadle.formats.names import Name, StepType
 from treadle.formats.project import Project
 from treadle.formats.schema import Invalid, Reader
+from treadle.plan.agent import AgentSpec, ModelNeeds
 from treadle.plan.clauses import Command
-from treadle.plan.model import AgentSpec, ModelNeeds, Scope, Step
+from treadle.plan.model import Scope, Step
 
 if TYPE_CHECKING:  # most plans have none
     from treadle.formats.roles import Role, Roles

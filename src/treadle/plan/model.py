@@ -3,78 +3,22 @@
 import os
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
-from typing import Any, Literal, NamedTuple, Self
+from typing import Literal, NamedTuple
 
-from msgspec import Struct, convert, to_builtins
-from msgspec.structs import asdict, replace
+from msgspec import Struct
+from msgspec.structs import replace
 
-from treadle.plan.clauses import KINDS, Clause
+from treadle.plan.agent import AgentSpec, ModelNeeds
+from treadle.plan.check import Check
+from treadle.plan.clauses import Clause
 from treadle.plan.detail import Detail
-from treadle.plan.digest import digest
 from treadle.plan.errors import Problem, Refused, suggest
 from treadle.plan.flow import COMMAND, Flow, Wiring
 from treadle.plan.recovery import Recovery
 from treadle.plan.script import Script
 
-Sandbox = Literal["read-only", "workspace-write", "danger-full-access"]
-Approval = Literal["never", "on-failure", "on-request", "untrusted"]
-Cost = Literal["low", "medium", "high"]
-
 AFTER_THROUGH = "after --through"
 TICKED = "done in its list"
-
-
-class AgentSpec(Struct, frozen=True):
-    """Which agent does a step, and with what rights."""
-
-    name: str
-    #: The program to start; for `cmd` and `acp`, the whole command.
-    program: str | None = None
-    model: str | None = None
-    effort: str | None = None
-    profile: str | None = None
-    sandbox: Sandbox = "workspace-write"
-    approval: Approval = "never"
-    network: bool = False
-    web_search: bool = False
-    images: tuple[Path, ...] = ()
-    system_prompt: str | None = None
-    append_system_prompt: str | None = None
-    allowed_tools: tuple[str, ...] = ()
-    max_turns: int | None = None
-    #: A JSON Schema for its final message.
-    output_schema: str | None = None
-    #: More arguments for its program, and more folders that it may write.
-    args: tuple[str, ...] = ()
-    writable: tuple[Path, ...] = ()
-    #: For a command: a file that gets its output too.
-    transcript: Path | None = None
-    #: More of its own settings, as JSON.
-    settings: str | None = None
-    #: What to do if it reports another model than `model`.
-    confirm: Literal["off", "warn", "require"] = "off"
-    #: An agent that a program has passed in, in place of the one called `name`.
-    instance: object = None
-
-    def __str__(self) -> str:
-        return f"{self.name}:{self.model}" if self.model else self.name
-
-    @property
-    def label(self) -> str:
-        """As a person writes it, which tells two commands apart."""
-        return f"{self.name}:{self.program}" if self.name in ("cmd", "acp") else str(self)
-
-
-class ModelNeeds(Struct, frozen=True):
-    """What a step asks of its model, and the line at which it does."""
-
-    max_cost: Cost | None = None
-    capabilities: tuple[str, ...] = ()
-    line: int = 0
-
-    @property
-    def asks(self) -> bool:
-        return bool(self.max_cost or self.capabilities)
 
 
 class Scope(Struct, frozen=True):
@@ -83,36 +27,6 @@ class Scope(Struct, frozen=True):
     forbidden: tuple[str, ...] = ()
     #: The step's own list. Check inputs that it names may be edited without approval.
     own: tuple[str, ...] = ()
-
-
-class Check(Struct, frozen=True):
-    """A clause, with all that it takes to run it away from its step."""
-
-    clause: Clause
-    step: str
-    #: The repository that `cwd` starts at.
-    repo: str
-    cwd: str
-    env: dict[str, str]
-    timeout: float
-    retries: int
-
-    @property
-    def key(self) -> str:
-        """Equal for checks that do the same thing."""
-        return digest(ascii((self.clause.key, _given(self.clause), self.repo, self.cwd, self.env)).encode())
-
-    def dump(self) -> dict[str, Any]:
-        return {**asdict(self), "clause": _given(self.clause), "kind": self.clause.key}
-
-    @classmethod
-    def load(cls, stored: dict[str, Any]) -> Self:
-        rest = (stored[name] for name in cls.__struct_fields__[1:])
-        return cls(convert(stored["clause"], KINDS[stored["kind"]]), *rest)
-
-
-def _given(clause: Clause) -> dict[str, Any]:
-    return {name: value for name, value in to_builtins(clause).items() if value is not None}
 
 
 class Control(Struct, frozen=True):

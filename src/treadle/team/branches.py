@@ -5,13 +5,13 @@ import shlex
 from collections.abc import Callable
 from pathlib import Path
 
-from treadle.engine.hold import Hold
-from treadle.engine.place import Place
-from treadle.engine.progress import Progress
-from treadle.engine.resume import clear_leftovers
+from treadle.engine.homes.place import Place
+from treadle.engine.homes.worktree import Worktree
 from treadle.engine.run import Run
-from treadle.engine.take_up import take_up
-from treadle.engine.worktree import Worktree
+from treadle.engine.start.hold import Hold
+from treadle.engine.step.progress import Progress
+from treadle.engine.step.resume import clear_leftovers
+from treadle.engine.step.take_up import take_up
 from treadle.formats.assignment import bare_plan
 from treadle.git import ready, worktrees
 from treadle.git.locate import common_dir

@@ -4,8 +4,8 @@ from contextlib import suppress
 from itertools import takewhile
 from pathlib import Path
 
-from treadle.engine.continuation import Start
 from treadle.engine.runner import execute
+from treadle.engine.start.continuation import Start
 from treadle.formats.assignment import branch_of, task_plan
 from treadle.formats.workers import Roster, read_roster
 from treadle.git.marks import marks

@@ -8,7 +8,7 @@ import time
 from pathlib import Path
 from sqlite3 import Connection
 
-from treadle.engine.hold import Hold
+from treadle.engine.start.hold import Hold
 from treadle.formats.files import Files
 from treadle.formats.packets.packet import PROGRESS_LOG, completed
 from treadle.formats.packets.workspace import Artifact, Repository, Workspace

@@ -14,7 +14,7 @@ _TESTS_FIRST = re.compile(
     re.IGNORECASE,
 )
 _AND_THE_CODE = re.compile(r"\b(and|then) (make|fix|implement)", re.IGNORECASE)
-_TICKED = re.compile(r"(?m)^([ \t]*(?:[-*+]|\d+[.)])[ \t]+)\[[xX~]\]")
+_TICKED = re.compile(r"(?m)^([^\S\r\n]*(?:[-*+]|\d+[.)])[^\S\r\n]+)\[[xX~\xa0]\]")
 
 #: Where a done mark starts and ends, and what it becomes.
 Mark = tuple[int, int, str]

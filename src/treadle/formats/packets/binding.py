@@ -13,9 +13,9 @@ from treadle.formats.files import Document, Files
 from treadle.formats.packets.keys import Repo
 from treadle.formats.schema import Reader
 from treadle.journal import workspaces
+from treadle.plan.agent import AgentSpec
 from treadle.plan.clauses import Clause, Command
 from treadle.plan.errors import Problem, Refused
-from treadle.plan.model import AgentSpec
 from treadle.plan.nodes import Node
 
 

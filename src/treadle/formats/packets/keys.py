@@ -9,8 +9,8 @@ from treadle.formats.schema import Custom, From, Reader
 from treadle.formats.settings import DetailKeys, StepDefaults
 from treadle.formats.values import Pattern
 from treadle.formats.verify import Verify
+from treadle.plan.agent import Sandbox
 from treadle.plan.errors import suggest
-from treadle.plan.model import Sandbox
 from treadle.plan.nodes import Node
 
 WEEK = 7 * 86400.0

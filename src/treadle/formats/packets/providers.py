@@ -15,8 +15,8 @@ from treadle.formats.project import Project
 from treadle.formats.schema import Invalid
 from treadle.formats.settings import Agent, agent_spec
 from treadle.formats.values import Environment
+from treadle.plan.agent import AgentSpec, Sandbox
 from treadle.plan.errors import suggest
-from treadle.plan.model import AgentSpec, Sandbox
 
 #: The options that treadle passes on, with their types.
 _COMMON: dict[str, Any] = {"model": str, "cli_path": str, "env": Environment, "args": tuple[str, ...]}

@@ -11,7 +11,7 @@ from treadle.formats.files import Files
 from treadle.formats.pipelines.shelf import overlay
 from treadle.formats.schema import unless_invalid
 from treadle.formats.settings import Flags, agent_spec
-from treadle.plan.model import AgentSpec
+from treadle.plan.agent import AgentSpec
 from treadle.plan.nodes import Node
 
 DEFAULT = AgentSpec("claude", model="sonnet")

@@ -14,9 +14,10 @@ from treadle.formats.pipelines.wires import wiring
 from treadle.formats.project import Project
 from treadle.formats.schema import keys_of, looks_misspelt, only
 from treadle.formats.settings import Config, Flags
+from treadle.plan.agent import AgentSpec
 from treadle.plan.errors import suggest
 from treadle.plan.flow import COMMAND, Wiring
-from treadle.plan.model import AgentSpec, Scope, Step
+from treadle.plan.model import Scope, Step
 from treadle.plan.recovery import Recovery, Retry
 from treadle.plan.words import BUILT_IN, WORD, Words
 

@@ -8,8 +8,9 @@ from treadle.formats.pipelines.expand import Expanded
 from treadle.formats.pipelines.keys import Contract, Options, StageKeys, Wires
 from treadle.formats.pipelines.steps import Placed, Stepper
 from treadle.formats.schema import Reader, keys_of, only
+from treadle.plan.agent import AgentSpec
 from treadle.plan.flow import Leaf, Loop, Parallel, Sequence, Stage
-from treadle.plan.model import AgentSpec, Step
+from treadle.plan.model import Step
 from treadle.plan.words import Words
 
 _PASSES = 3

@@ -1,5 +1,6 @@
 """A role review: advice that is kept in the state folder until a person applies or rejects it."""
 
+import os
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any

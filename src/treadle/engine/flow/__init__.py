@@ -1,0 +1,1 @@
+"""Sequences, loops and parallel groups, and the artifacts that their steps pass on."""

@@ -1,0 +1,1 @@
+"""Where steps work: the checkout, a worktree, or a lane."""

@@ -1,0 +1,1 @@
+"""One start of a run, until its first step: what an earlier start has done, and all that can be refused."""

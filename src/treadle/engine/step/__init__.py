@@ -1,0 +1,1 @@
+"""One step, from its prompt to its commit. `cycle.py` is the loop that calls the rest."""
