@@ -8,7 +8,7 @@ from sqlite3 import Connection
 from treadle.api import StrPath
 from treadle.api.find import ended_run, repository, run_root
 from treadle.api.options import parsed
-from treadle.api.waiting import with_pool
+from treadle.api.waiting import wait_for, with_pool
 from treadle.engine.after import scratch
 from treadle.engine.after.cleanup import Cleanup, Depth, Freed
 from treadle.formats.amounts import age
@@ -66,7 +66,7 @@ def clean(
     for folder in scratch.abandoned(here):
         found.append(Freed(folder.name, True, [f"the worktree of a killed land or audit, in {folder}"], []))
         if not dry_run:
-            scratch.remove(folder)
+            wait_for(scratch.remove(folder))
     return found
 
 

@@ -3,8 +3,8 @@
 import asyncio
 import os
 import shutil
-from collections.abc import Iterable
-from contextlib import suppress
+from collections.abc import AsyncIterator, Iterable
+from contextlib import asynccontextmanager, suppress
 from pathlib import Path
 
 from treadle.git.hooks import hooks_dir
@@ -20,16 +20,22 @@ def exists(path: Path) -> bool:
 
 async def register(origin: Repo, path: Path, commit: str, branch: str | None) -> None:
     """An empty worktree. Git cannot register two at once, but it can fill them side by side."""
-    remove(origin.root, path)
+    await remove(origin.root, path)
     path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
     if branch and not await origin.resolve(f"refs/heads/{branch}"):
         await origin.git("branch", "--no-track", branch, commit)
-    # Other runs may be at it too.
-    while (turn := locks.acquire(origin.common_dir / "treadle-worktrees.lock")) is None:
-        await asyncio.sleep(0.005)
-    try:
+    async with _turn(origin.common_dir):
         where = [str(path), branch] if branch else ["--detach", str(path), commit]
         await origin.git("worktree", "add", "--no-checkout", *where)
+
+
+@asynccontextmanager
+async def _turn(common: Path) -> AsyncIterator[None]:
+    """`git worktree add` fails if another worktree comes or goes meanwhile, in this run or any other."""
+    while (turn := locks.acquire(common / "treadle-worktrees.lock")) is None:
+        await asyncio.sleep(0.005)
+    try:
+        yield
     finally:
         os.close(turn)
 
@@ -43,18 +49,21 @@ async def reset(repo: Repo) -> None:
         await repo.git("clean", "-ffdq")
 
 
-def remove(origin: Path, path: Path) -> None:
-    unregister(origin, path)
-    remove_folder(path)
+async def remove(origin: Path, path: Path) -> None:
+    await unregister(origin, path)
+    if path.exists():
+        await asyncio.to_thread(remove_folder, path)
 
 
-def unregister(origin: Path, path: Path) -> None:
+async def unregister(origin: Path, path: Path) -> None:
     """Not with `git worktree prune`, which would also drop the user's worktrees on an unmounted disk."""
-    for pointer in list(common_dir(origin).glob("worktrees/*/gitdir")):
+    common = common_dir(origin)
+    for pointer in list(common.glob("worktrees/*/gitdir")):
         with suppress(FileNotFoundError):  # another lane or run is removing its own
             if (pointer.parent / pointer.read_text().strip()).resolve() == path / ".git":
-                pointer.unlink()  # first, so that git passes over what is half removed
-                shutil.rmtree(pointer.parent)
+                async with _turn(common):
+                    pointer.unlink()  # first, so that git passes over what a kill leaves half removed
+                    shutil.rmtree(pointer.parent)
 
 
 def remove_folder(path: Path) -> None:

@@ -98,7 +98,7 @@ class Cleanup:
         repo, journal = self.repo, Recorder(self.db, self.run, Secrets(), None)
         for folder in self.folders if repo else ():
             assert repo
-            worktrees.unregister(repo.root, folder)
+            await worktrees.unregister(repo.root, folder)
         worktrees.remove_folder(home.worktrees(self.run))
         journal.run(closed=True)
         if self.depth == "close":

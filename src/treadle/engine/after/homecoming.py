@@ -164,7 +164,7 @@ class Homecoming:
             journal.run(workdir=str(repo.root), branch=branch, state="passed", reason=None)
             journal.run(next=f"treadle diff {journal.id}")
             journal.event("run.landed", f"landed {where}")
-        worktrees.remove(repo.root, self.workdir)
+        await worktrees.remove(repo.root, self.workdir)
         await repo.git("update-ref", f"refs/treadle/{journal.id}/_branch", f"refs/heads/{self.branch}")
         await repo.run("branch", "-D", self.branch)
         with suppress(OSError):

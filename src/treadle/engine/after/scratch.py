@@ -144,7 +144,7 @@ async def scratch_worktree(origin: Repo, furnishing: Furnishing, secrets: Secret
     try:
         yield Scratch(Worktree(origin, folder / "tree", furnishing), secrets)
     finally:
-        remove(folder)
+        await remove(folder)
         os.close(lock)
 
 
@@ -159,7 +159,7 @@ def abandoned(root: Path | None) -> list[Path]:
     return sorted(tree.parent for tree in ours if not locks.is_held(tree.parent / "lock"))
 
 
-def remove(folder: Path) -> None:
+async def remove(folder: Path) -> None:
     if worktrees.exists(tree := folder / "tree"):
-        worktrees.unregister(tree, tree)
+        await worktrees.unregister(tree, tree)
     worktrees.remove_folder(folder)

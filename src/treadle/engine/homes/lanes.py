@@ -53,8 +53,6 @@ class Lanes:
     async def remove_all_but(self, numbers: Iterable[int]) -> None:
         folder, kept = home.worktrees(self._run), {lane_path(self._run, number) for number in numbers}
         paths = [path for path in folder.glob("lane-*") if path not in kept]
-        for path in paths:
-            worktrees.unregister(self._origin.root, path)
-        await asyncio.gather(*(asyncio.to_thread(worktrees.remove_folder, path) for path in paths))
+        await asyncio.gather(*(worktrees.remove(self._origin.root, path) for path in paths))
         with suppress(OSError):
             folder.rmdir()

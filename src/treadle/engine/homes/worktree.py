@@ -134,4 +134,4 @@ class Worktree:
         return None
 
     async def remove(self) -> None:
-        await asyncio.to_thread(worktrees.remove, self.origin.root, self.path)
+        await worktrees.remove(self.origin.root, self.path)
