@@ -32,6 +32,16 @@ def test_a_name_is_the_projects_before_it_is_ours(here):
         assert resolve_pipeline_path("local", here.root) == here.root / path
 
 
+def test_a_pipelines_artifacts_include_the_inputs_that_it_requires(here):
+    here.write(
+        ".gremlins/p.yaml",
+        "{bootstrap: {source: {topic: {type: string}}}, stages: [include: 'gremlins:local']}",
+    )
+    uris = {one.key: one.uri for one in treadle.artifacts("p")}
+    assert uris["topic"] == "file://session/inputs/topic"
+    assert uris["review-code"] == "file://session/review-code-{model}.md"
+
+
 def test_definitions(here):
     here.write(".gremlins/stages/far.yaml", "{type: exec, options: {cmds: [echo far]}}")
     here.write(".gremlins/prompts/a.md", "\ufeffFrom a file.\r\n")

@@ -37,8 +37,8 @@ def artifacts(run: StrPath | None = None, *, repo: StrPath | None = None) -> lis
     assert plan.flow
     given = [Artifact(key, one.uri, None, None) for key, one in plan.flow.inputs.items()]
     return given + [
-        Artifact(write.key.replace("{name}", step.wiring.name), write.uri, None, step.id)
+        Artifact(write.key.replace("{name}", name), write.uri.replace("{name}", name), None, step.id)
         for step in plan.steps
-        if step.wiring
+        if step.wiring and (name := step.wiring.name)
         for write in step.wiring.writes
     ]

@@ -66,6 +66,7 @@ def resolve(
         try:
             found[key] = _input(key, one, given.get(key, one.default))
         except ValueError as error:
+            found[key] = _input(key, Declared(), None)
             problems.append(Problem(*error.args))
     return found, problems
 
