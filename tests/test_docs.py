@@ -118,11 +118,16 @@ def test_every_command_in_the_docs_is_parsed(here, refusal):
 
 
 def test_every_command_has_an_example_that_is_parsed(refusal, capsys):
-    for name in COMMANDS:
+    names = [*COMMANDS]
+    for name in names:
         refusal(f"{name} --help")
-        examples = re.findall(r"example: treadle (.*)", capsys.readouterr().out)
+        text = capsys.readouterr().out
+        if "ACTION [ARGS]" in text:
+            names += [f"{name} {action}" for action in re.findall(r"(?m)^  ([\w-]+)  +[A-Z]", text)]
+        examples = re.findall(r"example: treadle (.*)", text)
         assert examples, name
         assert [refusal(example) for example in examples] == [None] * len(examples), examples
+    assert {"worker start", "task queue reorder"} < {*names}
 
 
 def test_a_wrong_command_would_be_caught(refusal):

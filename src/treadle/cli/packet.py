@@ -21,7 +21,10 @@ def packet_command(parser: Parser, argv: list[str]) -> int:
 
 
 def _new(parser: Parser, argv: list[str]) -> int:
-    """Make a packet's folder and its manifest."""
+    """Make a packet's folder and its manifest.
+
+    example: treadle packet new garden --repo site=../site
+    """
     parser.add_argument("name", metavar="NAME")
     parser.option("--root DIR", "where to make it", default=".")
     parser.option("--profile NAME")
@@ -45,7 +48,10 @@ def _named(parser: Parser, argv: list[str]) -> Namespace:
 
 
 def _lint(parser: Parser, argv: list[str]) -> int:
-    """Say what is wrong or weak in its files."""
+    """Say what is wrong or weak in its files.
+
+    example: treadle packet lint garden --strict
+    """
     parser.switch("--strict", "warnings are errors")
     args = _named(parser, argv)
     findings = treadle.review(args.packet).lint(args.strict)
@@ -57,13 +63,19 @@ def _lint(parser: Parser, argv: list[str]) -> int:
 
 
 def _preflight(parser: Parser, argv: list[str]) -> int:
-    """Say whether its repositories and agents are ready."""
+    """Say whether its repositories and agents are ready.
+
+    example: treadle packet preflight garden
+    """
     output.document(found := _readiness(_named(parser, argv).packet))
     return 0 if found["runtime_ready?"] else 2
 
 
 def _doctor(parser: Parser, argv: list[str]) -> int:
-    """Say that, and what is left unwritten."""
+    """Say that, and what is left unwritten.
+
+    example: treadle packet doctor garden
+    """
     packet = _named(parser, argv).packet
     found = _readiness(packet)
     notes = [finding for finding in treadle.review(packet).findings if finding.severity == "note"]
@@ -85,7 +97,10 @@ def _readiness(packet: str) -> dict[str, object]:
 
 
 def _explain(parser: Parser, argv: list[str]) -> int:
-    """Print its options, resolved."""
+    """Print its options, resolved.
+
+    example: treadle packet explain garden
+    """
     from treadle.views.plans import explanation
 
     output.document(explanation(treadle.load(_named(parser, argv).packet)))

@@ -47,6 +47,8 @@ def _add(parser: Parser, argv: list[str]) -> int:
     """Queue a shell command.
 
     One word is shell text. Several are a program and its arguments, and our flags then come first.
+
+    example: treadle queue add 'treadle run tasks/slug' --run
     """
     parser.add_argument("command", nargs="+", metavar="COMMAND")
     parser.switch("--run", "if no scheduler is running, start one in the background until all is done")
@@ -62,7 +64,10 @@ def _add(parser: Parser, argv: list[str]) -> int:
 
 
 def _list(parser: Parser, argv: list[str]) -> int:
-    """List the items in order, or those that wait for one worker."""
+    """List the items in order, or those that wait for one worker.
+
+    example: treadle queue list clerk
+    """
     parser.add_argument("worker", nargs="?", metavar="WORKER")
     add_watch(parser)
     args = parser.read(argv)
@@ -75,7 +80,10 @@ def _list(parser: Parser, argv: list[str]) -> int:
 
 
 def _reorder(parser: Parser, argv: list[str]) -> int:
-    """Move a pending item among the commands, its worker's tasks, or its checkout's runs."""
+    """Move a pending item among the commands, its worker's tasks, or its checkout's runs.
+
+    example: treadle queue reorder 7 1
+    """
     parser.add_argument("worker", nargs="?", metavar="WORKER")
     parser.add_argument("item", metavar="ITEM", help=_ITEM)
     parser.add_argument("position", type=int, metavar="POSITION", help="1 is next")
@@ -86,7 +94,10 @@ def _reorder(parser: Parser, argv: list[str]) -> int:
 
 
 def _remove(parser: Parser, argv: list[str]) -> int:
-    """Take an item out. A task that was waiting is canceled."""
+    """Take an item out. A task that was waiting is canceled.
+
+    example: treadle queue remove 7
+    """
     parser.add_argument("worker", nargs="?", metavar="WORKER")
     parser.add_argument("item", metavar="ITEM", help=_ITEM)
     args = parser.read(argv)
@@ -97,7 +108,10 @@ ARRANGING: dict[str, Command] = {"list": _list, "reorder": _reorder, "remove": _
 
 
 def _requeue(parser: Parser, argv: list[str]) -> int:
-    """Make the failed items pending again, or one item."""
+    """Make the failed items pending again, or one item.
+
+    example: treadle queue requeue 7
+    """
     parser.add_argument("item", nargs="?", metavar="ITEM", help=_ITEM)
     parser.switch("--done", "the finished commands and runs too")
     args = parser.read(argv)
@@ -105,7 +119,10 @@ def _requeue(parser: Parser, argv: list[str]) -> int:
 
 
 def _clear(parser: Parser, argv: list[str]) -> int:
-    """Take out the items that are done or have failed, with their logs."""
+    """Take out the items that are done or have failed, with their logs.
+
+    example: treadle queue clear --done
+    """
     choice = parser.add_mutually_exclusive_group().add_argument
     for state in ("failed", "done", "pending"):
         choice(
@@ -120,7 +137,10 @@ def _clear(parser: Parser, argv: list[str]) -> int:
 
 
 def _set_state(parser: Parser, argv: list[str]) -> int:
-    """Set an item's state by hand."""
+    """Set an item's state by hand.
+
+    example: treadle queue set-state done --item 7
+    """
     parser.add_argument("state", choices=STATES)
     parser.option("--item ITEM", _ITEM, required=True)
     args = parser.read(argv)
@@ -128,14 +148,20 @@ def _set_state(parser: Parser, argv: list[str]) -> int:
 
 
 def _run(parser: Parser, argv: list[str]) -> int:
-    """Be a scheduler that ends, with exit 1, when a command fails."""
+    """Be a scheduler that ends, with exit 1, when a command fails.
+
+    example: treadle queue run --once
+    """
     parser.switch("--once", "end when nothing is running and nothing can start")
     args = _read_scheduling(parser, argv)
     return _serve(args, "drained" if args.once else "stopped", halts=True)
 
 
 def _schedule(parser: Parser, argv: list[str]) -> int:
-    """Be a scheduler. What it has started goes on when it ends."""
+    """Be a scheduler. What it has started goes on when it ends.
+
+    example: treadle scheduler run --detach
+    """
     choice = parser.add_mutually_exclusive_group().add_argument
     choice("--once", action="store_true", help="start all that can start now, and end")
     choice("--drain", action="store_true", help="end when nothing is running and nothing can start")
@@ -163,7 +189,10 @@ def _serve(args: Namespace, until: "Until", halts: bool) -> int:
 
 
 def _status(parser: Parser, argv: list[str]) -> int:
-    """Count the schedulers, and the items in each state."""
+    """Count the schedulers, and the items in each state.
+
+    example: treadle scheduler status
+    """
     args, counts, schedulers = parser.read(argv), queue.counts(), queue.schedulers()
     return output.show(
         args, {"queue": counts, "schedulers": schedulers}, team.queue_status(counts, schedulers)
@@ -171,7 +200,10 @@ def _status(parser: Parser, argv: list[str]) -> int:
 
 
 def _stop(parser: Parser, argv: list[str]) -> int:
-    """End every scheduler, and let running items finish. With ITEM, stop only that."""
+    """End every scheduler, and let running items finish. With ITEM, stop only that.
+
+    example: treadle scheduler stop
+    """
     parser.add_argument("item", nargs="?", metavar="ITEM", help=_ITEM)
     args = parser.read(argv)
     if args.item is not None:

@@ -25,7 +25,10 @@ def _reviewed(args: Namespace, found: TaskReview, lines: list[str]) -> int:
 
 
 def _review(parser: Parser, argv: list[str]) -> int:
-    """Show the evidence, the statements and the decisions."""
+    """Show the evidence, the statements and the decisions.
+
+    example: treadle review show late-fees
+    """
     parser.add_argument("task", metavar="TASK")
     args = parser.read(argv)
     found = reviews.show(args.task, repo=args.repo)
@@ -33,7 +36,10 @@ def _review(parser: Parser, argv: list[str]) -> int:
 
 
 def _submit(parser: Parser, argv: list[str]) -> int:
-    """Add a statement. It is shown apart from the evidence, since treadle does not check it."""
+    """Add a statement. It is shown apart from the evidence, since treadle does not check it.
+
+    example: treadle review submit late-fees clerk --summary 'Fees are capped.' --validation pytest=passed
+    """
     parser.add_argument("task", metavar="TASK")
     parser.add_argument("worker", metavar="WORKER")
     parser.option("--summary TEXT", required=True)
@@ -56,10 +62,16 @@ def _decide(parser: Parser, argv: list[str], accept: bool) -> int:
 
 
 def _accept(parser: Parser, argv: list[str]) -> int:
-    """Accept the work, and free its worker."""
+    """Accept the work, and free its worker.
+
+    example: treadle review accept late-fees auditor --reason 'The fees are right.'
+    """
     return _decide(parser, argv, accept=True)
 
 
 def _reject(parser: Parser, argv: list[str]) -> int:
-    """Send the task to the end of its worker's queue. The agent is told the reason."""
+    """Send the task to the end of its worker's queue. The agent is told the reason.
+
+    example: treadle review reject late-fees auditor --reason 'The cap is missing.'
+    """
     return _decide(parser, argv, accept=False)

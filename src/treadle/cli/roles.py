@@ -56,7 +56,10 @@ def _words(text: str) -> list[str]:
 
 
 def _enhance(parser: Parser, argv: list[str]) -> int:
-    """Ask an advisor, and keep its review. No other action asks an agent."""
+    """Ask an advisor, and keep its review. No other action asks an agent.
+
+    example: treadle roles enhance --agent claude
+    """
     add_advisor(parser)
     parser.switch("--reject-all", "keep the review, as rejected")
     _add_choice(parser, "--apply-")
@@ -83,7 +86,10 @@ def _enhance(parser: Parser, argv: list[str]) -> int:
 
 
 def _reviews(parser: Parser, argv: list[str]) -> int:
-    """List the reviews."""
+    """List the reviews.
+
+    example: treadle roles reviews
+    """
     args = parser.read(argv)
     every = roles.reviews(repo=args.repo)
     return output.show(args, list(map(views.review_document, every)), views.listing(every))
@@ -95,19 +101,28 @@ def _named(parser: Parser, argv: list[str]) -> Namespace:
 
 
 def _review(parser: Parser, argv: list[str]) -> int:
-    """Show one."""
+    """Show one.
+
+    example: treadle roles review latest
+    """
     args = _named(parser, argv)
     return _show(args, roles.review(args.review, repo=args.repo))
 
 
 def _refine(parser: Parser, argv: list[str]) -> int:
-    """Fit a stale review to the files as they are now."""
+    """Fit a stale review to the files as they are now.
+
+    example: treadle roles refine latest
+    """
     args = _named(parser, argv)
     return _show(args, roles.refine(args.review, repo=args.repo))
 
 
 def _apply(parser: Parser, argv: list[str]) -> int:
-    """Change the role files."""
+    """Change the role files.
+
+    example: treadle roles apply latest --safe
+    """
     _add_choice(parser, "--")
     args = _named(parser, argv)
     found = roles.apply(args.review, safe=args.safe, all=args.all, selected=args.selected, repo=args.repo)
@@ -115,6 +130,9 @@ def _apply(parser: Parser, argv: list[str]) -> int:
 
 
 def _reject(parser: Parser, argv: list[str]) -> int:
-    """Close a review."""
+    """Close a review.
+
+    example: treadle roles reject latest
+    """
     args = _named(parser, argv)
     return _show(args, roles.reject(args.review, repo=args.repo))

@@ -31,17 +31,26 @@ def _give(parser: Parser, argv: list[str], enqueue: bool) -> int:
 
 
 def _assign(parser: Parser, argv: list[str]) -> int:
-    """Make it the worker's task, for `worker start`. If the worker has one, queue it."""
+    """Make it the worker's task, for `worker start`. If the worker has one, queue it.
+
+    example: treadle task assign clerk tasks/late-fees.md
+    """
     return _give(parser, argv, enqueue=False)
 
 
 def _enqueue(parser: Parser, argv: list[str]) -> int:
-    """Add it to the worker's queue, for a scheduler."""
+    """Add it to the worker's queue, for a scheduler.
+
+    example: treadle task enqueue clerk tasks/late-fees.md
+    """
     return _give(parser, argv, enqueue=True)
 
 
 def _list(parser: Parser, argv: list[str]) -> int:
-    """List the project's tasks, oldest first."""
+    """List the project's tasks, oldest first.
+
+    example: treadle task list --worker clerk
+    """
     parser.option("--worker", "only this worker's")
     args = parser.read(argv)
     found = tasks.list_tasks(args.worker, repo=args.repo)
@@ -58,7 +67,10 @@ def _named(parser: Parser, argv: list[str]) -> Namespace:
 
 
 def _show(parser: Parser, argv: list[str]) -> int:
-    """Show a task's text, and all that has happened to it."""
+    """Show a task's text, and all that has happened to it.
+
+    example: treadle task show late-fees
+    """
     args = _named(parser, argv)
     found = tasks.show(args.task, repo=args.repo)
     history = [{"time": entry.time, "phase": entry.kind, **entry.value} for entry in found.history]
@@ -67,7 +79,10 @@ def _show(parser: Parser, argv: list[str]) -> int:
 
 
 def _retry(parser: Parser, argv: list[str]) -> int:
-    """Go on with a task that failed, blocked or was paused."""
+    """Go on with a task that failed, blocked or was paused.
+
+    example: treadle task retry late-fees --agent claude
+    """
     from treadle.api.workers import retry
     from treadle.cli.workers import add_start_flags, attend
 
@@ -78,7 +93,10 @@ def _retry(parser: Parser, argv: list[str]) -> int:
 
 
 def _cancel(parser: Parser, argv: list[str]) -> int:
-    """Stop a task, or take it out of the queue. Unfinished work is cleared, and kept under a ref."""
+    """Stop a task, or take it out of the queue. Unfinished work is cleared, and kept under a ref.
+
+    example: treadle task cancel late-fees
+    """
     from treadle.api.workers import cancel
     from treadle.cli.workers import add_timeout
 

@@ -80,24 +80,36 @@ def _report(args: Namespace, view: Callable[[workers.WorkerStatus], list[str]] =
 
 
 def _list(parser: Parser, argv: list[str]) -> int:
-    """List the workers, each with its state and its task."""
+    """List the workers, each with its state and its task.
+
+    example: treadle worker list
+    """
     args = parser.read(argv)
     found = workers.list_workers(repo=args.repo)
     return output.show(args, {"workers": list(map(team.worker_document, found))}, team.worker_list(found))
 
 
 def _show(parser: Parser, argv: list[str]) -> int:
-    """Show a worker's role, agent, branches and paths."""
+    """Show a worker's role, agent, branches and paths.
+
+    example: treadle worker show clerk
+    """
     return _report(_named(parser, argv), team.worker_detail)
 
 
 def _status(parser: Parser, argv: list[str]) -> int:
-    """Show a worker's state, and what to type next."""
+    """Show a worker's state, and what to type next.
+
+    example: treadle worker status clerk
+    """
     return _report(_named(parser, argv))
 
 
 def _start(parser: Parser, argv: list[str]) -> int:
-    """Run the worker's task, or else the first in its queue."""
+    """Run the worker's task, or else the first in its queue.
+
+    example: treadle worker start clerk --detach
+    """
     add_start_flags(parser)
     parser.switch("--dry-run", "show the branch, the worktree and the prompt, and start nothing")
     args = _named(parser, argv)
@@ -116,7 +128,10 @@ def _start(parser: Parser, argv: list[str]) -> int:
 
 
 def _resume(parser: Parser, argv: list[str]) -> int:
-    """Go on with the worker's paused, blocked or failed task."""
+    """Go on with the worker's paused, blocked or failed task.
+
+    example: treadle worker resume clerk
+    """
     add_start_flags(parser)
     args = _named(parser, argv)
     code = attend(workers.resume(args.worker, runtime=args.runtime, repo=args.repo), args)
@@ -124,7 +139,10 @@ def _resume(parser: Parser, argv: list[str]) -> int:
 
 
 def _pause(parser: Parser, argv: list[str]) -> int:
-    """Stop the worker's agent. Its work stays where it is."""
+    """Stop the worker's agent. Its work stays where it is.
+
+    example: treadle worker pause clerk --timeout 30s
+    """
     add_timeout(parser)
     args = _named(parser, argv)
     workers.pause(args.worker, timeout=args.timeout, repo=args.repo)
@@ -132,7 +150,10 @@ def _pause(parser: Parser, argv: list[str]) -> int:
 
 
 def _reset(parser: Parser, argv: list[str]) -> int:
-    """Free the worker from a task that has ended. Unfinished work is cleared, and kept under a ref."""
+    """Free the worker from a task that has ended. Unfinished work is cleared, and kept under a ref.
+
+    example: treadle worker reset clerk
+    """
     args = _named(parser, argv)
     if task := workers.reset(args.worker, repo=args.repo):
         output.note(team.task_line(task))

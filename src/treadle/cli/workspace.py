@@ -37,14 +37,20 @@ def _places(plan: dict[str, Any]) -> list[str]:
 
 
 def _plan(parser: Parser, argv: list[str]) -> int:
-    """Show what prepare would make."""
+    """Show what prepare would make.
+
+    example: treadle workspace plan garden.yaml
+    """
     args = _named(parser, argv)
     plan = workspaces.plan_workspace(args.name)
     return output.show(args, plan, [*_places(plan), f"Next: treadle workspace prepare {plan['manifest']}"])
 
 
 def _prepare(parser: Parser, argv: list[str]) -> int:
-    """Make the clones, or fast-forward them."""
+    """Make the clones, or fast-forward them.
+
+    example: treadle workspace prepare garden.yaml
+    """
     args = _named(parser, argv)
     plan, space = workspaces.plan_workspace(args.name), workspaces.prepare_workspace(args.name)
     then = f"Next: treadle start {space.id}{'' if space.packet else ' --packet DIR'}"
@@ -52,7 +58,10 @@ def _prepare(parser: Parser, argv: list[str]) -> int:
 
 
 def _doctor(parser: Parser, argv: list[str]) -> int:
-    """Say whether it can be started."""
+    """Say whether it can be started.
+
+    example: treadle workspace doctor garden
+    """
     args = _named(parser, argv)
     found = workspaces.check_workspace(args.name)
     rows = [[check.status, check.id, check.summary] for check in found.checks]
@@ -60,7 +69,10 @@ def _doctor(parser: Parser, argv: list[str]) -> int:
 
 
 def _import(parser: Parser, argv: list[str]) -> int:
-    """Count the prompts that a packet has completed elsewhere."""
+    """Count the prompts that a packet has completed elsewhere.
+
+    example: treadle workspace import-state garden packets/garden
+    """
     parser.add_argument("name", metavar="WORKSPACE", help="its manifest or its id")
     parser.add_argument("packet", metavar="PACKET", help="the packet's own folder")
     parser.option("--source FILE", "a progress.log that is somewhere else")
@@ -72,7 +84,10 @@ def _import(parser: Parser, argv: list[str]) -> int:
 
 
 def _list(parser: Parser, argv: list[str]) -> int:
-    """List the prepared workspaces."""
+    """List the prepared workspaces.
+
+    example: treadle workspace list
+    """
     args = parser.read(argv)
     rows = [
         {"id": space.id, "run": run and run.id, "state": run and run.state, "root": space.root}
