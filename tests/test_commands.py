@@ -82,6 +82,25 @@ def test_a_misspelling_gets_the_nearest_word(project, words, hint):
     assert hint in project.treadle(*words, code=2).err
 
 
+def test_an_action_may_follow_its_flags_and_json_needs_one(project):
+    made = project.treadle("packet", "--root", "plans", "new", "lint", "--json")
+    assert made.json[0].endswith("plans/lint")
+    assert "no action 'lnt'" in project.treadle("packet", "--strict", "lnt", "plans", code=2).err
+    assert project.treadle("packet", "--json", code=2).json["error"]["code"] == "refused"
+
+
+def test_output_that_nobody_reads_is_no_error(project):
+    line = "treadle list <&- >&- 2>&- && treadle run --help | true"
+    done = subprocess.run(line, shell=True, cwd=project.root, env=project.env, capture_output=True)
+    assert (done.returncode, done.stderr) == (0, b"")
+
+
+def test_a_short_id_shows_its_run(project):
+    project.step("10-a")
+    project.run("--id", "a1")
+    assert project.treadle("a1", "--json").json["id"] == "a1"
+
+
 def test_status_does_not_import_what_only_a_run_needs(ran):
     imported = ran.treadle("status", PYTHONPROFILEIMPORTTIME="1").err.split()
     assert {"asyncio", "msgspec", "yaml", "rich"}.isdisjoint(imported)

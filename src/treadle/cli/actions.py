@@ -9,9 +9,13 @@ from treadle.plan.errors import Problem, Refused, suggest
 
 def act(family: Parser, actions: Mapping[str, Command], argv: list[str], *, repo: bool = True) -> int:
     """With `repo`, each of them takes `--repo`."""
-    operands = (at for at, word in enumerate(argv) if word[:1] != "-" and argv[:at][-1:] != ["--repo"])
-    if (at := next(operands, None)) is None:
+    operands = [at for at, word in enumerate(argv) if word[:1] != "-" and argv[:at][-1:] != ["--repo"]]
+    if not operands:
+        if "--json" in argv:
+            raise Refused(Problem(f"{family.prog} needs an action", f"see: {family.prog} --help"))
         return _help(family, actions)
+    if at := operands[0]:  # it follows a flag, and may be its value
+        at = next((later for later in operands if argv[later] in actions), at)
     if (name := argv[at]) not in actions:
         raise Refused(Problem(f"{family.prog} has no action {name!r}", suggest(name, actions)))
     parser = Parser(f"{family.prog} {name}", actions[name].__doc__)

@@ -154,7 +154,8 @@ def _is_run(word: str) -> bool:
     from treadle.journal import database, queries, workspaces
 
     with database.connect() as db:
-        return len(word) > 2 and bool(queries.ids_with_prefix(db, word) or workspaces.named(db, word))
+        is_prefix = len(word) > 2 and queries.ids_with_prefix(db, word)
+        return bool(is_prefix or queries.run_row(db, word) or workspaces.named(db, word))
 
 
 def main(argv: list[str]) -> int:
@@ -186,6 +187,9 @@ def console() -> None:
         if code is not None:
             os._exit(code)
 
+    for name in ("stdin", "stdout", "stderr"):
+        if getattr(sys, name) is None:  # closed, as by `>&-`
+            setattr(sys, name, open(os.devnull, "r+"))  # noqa: SIM115
     code = None
     atexit.register(leave)
     gc.set_threshold(100_000)  # nearly all that start-up allocates lives to the end

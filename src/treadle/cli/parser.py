@@ -5,6 +5,7 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any, NoReturn
 
+from treadle.cli import output
 from treadle.plan.errors import Problem, Refused, suggest
 
 _RUN = "a run's id or its prefix, a plan's path, or a workspace (default: the latest run in this repository)"
@@ -69,6 +70,9 @@ class Parser(argparse.ArgumentParser):
             )
             raise Refused(Problem(f"{self.prog} does not take {flag!r}", hint))
         return args
+
+    def print_help(self, file: object = None) -> None:
+        output.write(self.format_help())
 
     def error(self, message: str) -> NoReturn:
         raise Refused(Problem(message, f"see: {self.prog} --help"))
