@@ -47,6 +47,13 @@ def test_a_child_that_holds_the_output_open_is_ended_and_the_step_passes(project
     assert project.processes() == []
 
 
+def test_a_child_that_keeps_forking_and_ending_is_caught(project, writer):
+    hop = 'hop() { [ "$1" = 0 ] && exec sleep 100; hop $(($1 - 1)) & }'
+    project.step("10-a", f"touch a.txt; {hop}; hop 300")
+    project.run()
+    assert project.processes() == []
+
+
 def test_a_new_run_waits_until_the_old_ones_processes_are_gone(project, writer):
     project.step("10-a", f"{writer}; sleep 100")
     runner = project.launch()

@@ -106,7 +106,7 @@ def is_worth_showing(activity: Activity) -> bool:
 
 def ends_stall(activity: Activity) -> bool:
     """An agent that waits for its service may go on complaining of it."""
-    return is_worth_showing(activity) and activity.kind != "stderr"
+    return activity.kind in ("message", "thinking", "tool") and bool(activity.text.strip())
 
 
 class Timers:

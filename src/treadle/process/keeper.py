@@ -54,6 +54,7 @@ def breed() -> None:
         signal.signal(number, signal.SIG_IGN)
     channel = _socket.socket(fileno=0)
     while fds := receive(channel)[1]:
+        channel.send(b"!")
         if not os.fork():
             os.dup2(fds[0], 0)
             os.close(fds[0])
@@ -163,25 +164,34 @@ class Keeper:
 
     def survivors(self) -> list[int]:
         """Every live process that the job started, but for the spared and their descendants."""
+        from typing import Any
+
         import psutil
 
-        children: dict[int, list[psutil.Process]] = {}
+        facts = ["pid", "ppid", "status"] + ["environ"] * (not self.subreaper)
+        children: dict[int, list[dict[str, Any]]] = {}
         roots = []
-        for process in psutil.process_iter(["ppid"] if self.subreaper else ["ppid", "environ"]):
-            children.setdefault(process.info["ppid"], []).append(process)
-            if process.info["ppid"] == os.getpid() or self.mark in (process.info.get("environ") or ()):
-                roots.append(process)
-        marked = {process.pid for process in roots}
-        todo = [process for process in roots if process.info["ppid"] not in marked]
+        seen: set[int] = set()
+        # One that is listed may have forked and ended before it is read, so list until nothing is new.
+        while new := set(psutil.pids()) - seen:
+            seen |= new
+            for pid in new:
+                with suppress(psutil.Error):
+                    found = psutil.Process(pid).as_dict(facts)
+                    children.setdefault(found["ppid"], []).append(found)
+                    if found["ppid"] == os.getpid() or self.mark in (found.get("environ") or ()):
+                        roots.append(found)
+        marked = {found["pid"] for found in roots}
+        todo = [found for found in roots if found["ppid"] not in marked]
         alive = []
         while todo:
-            process = todo.pop()
-            with suppress(psutil.Error):
-                if process.status() != psutil.STATUS_ZOMBIE:
-                    if process.pid != self.pid and spared(process.cmdline()):
+            pid = (found := todo.pop())["pid"]
+            if found["status"] != psutil.STATUS_ZOMBIE:
+                with suppress(psutil.Error):
+                    if pid != self.pid and spared(psutil.Process(pid).cmdline()):
                         continue
-                    alive.append(process.pid)
-            todo += children.pop(process.pid, [])
+                alive.append(pid)
+            todo += children.pop(pid, [])
         return alive
 
 

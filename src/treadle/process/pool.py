@@ -76,6 +76,7 @@ class _Keeper:
         self.channel, theirs = socket.socketpair()
         with theirs:
             socket.send_fds(breeder.channel, [b"fork"], [theirs.fileno()])
+            breeder.channel.recv(1)  # macOS may break a socket that is closed while it is on its way
 
     async def run(self, request: bytes, fds: list[int]) -> bytes:
         """The keeper's reply. If cancelled, this still waits until the job is gone."""
@@ -115,7 +116,7 @@ class Pool:
         self._idle: list[_Keeper] = []
 
     def __enter__(self) -> Self:
-        self._idle += [self._hire()]  # it starts up while we do
+        self._breeders.append(_Breeder())  # it starts up while we do
         return self
 
     def __exit__(self, *_: object) -> None:
