@@ -173,7 +173,9 @@ class Keeper:
         roots = []
         seen: set[int] = set()
         # One that is listed may have forked and ended before it is read, so list until nothing is new.
-        while new := set(psutil.pids()) - seen:
+        for _ in range(100):
+            if not (new := set(psutil.pids()) - seen):
+                break
             seen |= new
             for pid in new:
                 with suppress(psutil.Error):
