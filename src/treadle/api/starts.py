@@ -3,7 +3,6 @@
 import json
 import os
 import shutil
-from functools import partial
 from pathlib import Path
 from typing import cast
 
@@ -23,7 +22,6 @@ from treadle.engine.executor import Executor
 from treadle.engine.local import Local
 from treadle.engine.start.continuation import Start
 from treadle.engine.start.session import Loader
-from treadle.formats.load import load_plan
 from treadle.journal import flows, home, queries
 from treadle.journal.database import connect
 from treadle.plan.errors import Problem, Refused
@@ -69,8 +67,14 @@ def prepare(plan: PlanSource | Plan, options: Options, run: str | None = None) -
     )
     if not isinstance(plan, Plan):
         kept = path.read_text() if run and (path := home.frozen_plan(run)).exists() else None
-        root = _root(as_paths(plan), options)
-        return partial(load_plan, as_source(plan), root, plan_options(options), kept), start
+        source, root = as_source(plan), _root(as_paths(plan), options)
+
+        def load() -> tuple[Plan, list[Problem]]:
+            from treadle.formats.load import load_plan  # by now the keepers are starting, beside this
+
+            return load_plan(source, root, plan_options(options), kept)
+
+        return load, start
     if late := plan_options(options):
         raise Refused(Problem(f"a loaded plan has its options already: give {', '.join(late)} to load()"))
     return lambda: (plan, []), start
