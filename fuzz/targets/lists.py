@@ -66,7 +66,7 @@ def check(data):
 def _steps(path, data):
     path.write_bytes(data)
     try:
-        plan, problems = load_plan([path], Path.cwd(), {})
+        plan, problems = load_plan([path], Path.cwd(), {"verify": ["true"]})
     except Refused:
         return {}
     return {} if problems else {step.id: step for step in plan.steps}

@@ -311,3 +311,11 @@ def test_commits_without_trailers_are_checked_where_they_land(project):
     project.commit({"poison": "theirs\n"})
     assert "fails its checks" in project.treadle("land", code=1).err
     assert not (project.root / "a.txt").exists()
+
+
+def test_a_worktree_whose_removal_was_cut_short_can_be_freed(aside):
+    workdir = Path(aside.status().json["workdir"])
+    for name in ("gitdir", "HEAD"):
+        (aside.root / ".git/worktrees/tree" / name).unlink()
+    aside.treadle("close", "--force")
+    assert not workdir.exists()

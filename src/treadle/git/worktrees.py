@@ -8,14 +8,17 @@ from contextlib import asynccontextmanager, suppress
 from pathlib import Path
 
 from treadle.git.hooks import hooks_dir
-from treadle.git.locate import common_dir
+from treadle.git.locate import common_dir, git_dir
 from treadle.git.repo import GITLINK, Repo
 from treadle.plan.errors import Trouble
 from treadle.process import locks
 
 
 def exists(path: Path) -> bool:
-    return (path / ".git").is_file() and (common_dir(path) / "HEAD").exists()
+    """Not if a kill has cut its removal short, which begins with `gitdir`."""
+    if not (path / ".git").is_file():
+        return False
+    return (git_dir(path) / "gitdir").exists() and (common_dir(path) / "HEAD").exists()
 
 
 async def register(origin: Repo, path: Path, commit: str, branch: str | None) -> None:
