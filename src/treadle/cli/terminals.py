@@ -52,7 +52,7 @@ def _follow(uri: str) -> int:
     window = terminals.read(file)
     os.environ["TREADLE_HOME"] = str(file.parents[1])
     signal.signal(signal.SIGINT, signal.default_int_handler)
-    locks.acquire(file, wait=True)
+    locks.hold(file)
     with suppress(KeyboardInterrupt, EOFError, Refused):
         threading.Thread(target=heed, daemon=True).start()
         show_logs(look.logs(window.run, follow=True))

@@ -55,8 +55,7 @@ async def serve(address: str, jobs: int, name: str, say: Say) -> None:
         stack.callback(os.close, lock)
         stack.callback(home.private_home.reset, home.private_home.set(folder))
         pool = stack.enter_context(Pool())
-        keepers = locks.acquire(folder / "keepers.lock", wait=True)  # a killed worker's may still be at it
-        assert keepers is not None
+        keepers = locks.hold(folder / "keepers.lock")  # a killed worker's may still be at it
         stack.callback(os.close, keepers)
         pool.locks.append(keepers)
         for leftovers in ("worktrees", "jobs"):

@@ -135,9 +135,8 @@ def _alive(run: str, pool: Pool, stop: Callable[[], object], ask: Callable[[], N
     if not home.stop_bell(run).exists():
         os.mkfifo(home.stop_bell(run), 0o600)
     bell = os.open(home.stop_bell(run), os.O_RDWR | os.O_NONBLOCK)
-    lock = locks.acquire(home.live_lock(run), wait=True)
-    shared = locks.acquire(home.keepers_lock(run), wait=True)
-    assert lock is not None and shared is not None
+    lock = locks.hold(home.live_lock(run))
+    shared = locks.hold(home.keepers_lock(run))
     pool.locks.append(shared)
     loop = asyncio.get_running_loop()
 

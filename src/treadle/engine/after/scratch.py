@@ -139,8 +139,7 @@ async def scratch_worktree(origin: Repo, furnishing: Furnishing, secrets: Secret
     home.make_home()
     folder = home.worktrees(f"scratch-{os.urandom(4).hex()}")
     folder.mkdir(mode=0o700, parents=True)
-    lock = locks.acquire(folder / "lock", wait=True)
-    assert lock is not None
+    lock = locks.hold(folder / "lock")
     try:
         yield Scratch(Worktree(origin, folder / "tree", furnishing), secrets)
     finally:
